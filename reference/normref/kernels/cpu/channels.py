@@ -45,7 +45,8 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
         units, breadth, scratch = batches, 0, workers * channels_last.SCRATCH_PER_COLUMN * (period + LANES)
     else:
         breadth = min(groups, max(1, SHORTEST_TASK // plan.pooled_values))
-        units, scratch, period, run = batches * -(-groups // breadth), 0, 0, plan.positions
+        units, scratch, period = batches * -(-groups // breadth), 0, 0
+        run = plan.positions if plan.positions < SHORTEST_TASK else LANES  # a long plane aligns itself
     pieces = 1 if units >= 4 * workers else workers // math.gcd(units, workers)
     settings = period, breadth, pieces, should_stream(size, run), shared, batches, groups, *plan
     return Schedule(batches, pieces, units * pieces, workers, scratch, settings)

@@ -26,6 +26,8 @@ from .memory import given, load, prefetch, store, within
 from .vectors import LANES, total, widen, zeros
 
 STRETCH = 64  # the most vectors that are added up in float32 before float64 takes over
+FARTHEST = 1 << 15  # the most values that are fetched ahead
+AHEAD = 1024  # in a larger task
 
 
 @compiled
@@ -57,9 +59,17 @@ def span(job: Job, sample: int, channel: int, piece: int, planes: int) -> tuple[
 
 
 @compiled
+def aligned(job: Job, start: int, stop: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """A span, cut where its first whole cache line begins. Only whole lines can be streamed."""
+    middle = min(stop, start + -start % LANES) if job.streaming else start
+    return (start, middle), (middle, stop)
+
+
+@compiled
 def next_task(job: Job) -> int:
-    """How far on the next task's values lie. They are fetched during this one."""
-    return job.breadth * job.pooled_channels * job.positions
+    """How far on the next task's values lie. They are fetched during this one, if the cache can hold both."""
+    values = job.breadth * job.pooled_channels * job.positions
+    return values if values <= FARTHEST else AHEAD
 
 
 @compiled
@@ -80,12 +90,13 @@ def measure_forward(job: Job, batch: int, group: int, piece: int, origin: float)
 def apply_forward(job: Job, batch: int, channel: int, piece: int, mean: float, scale: float) -> None:
     high, gain, shift = affine(job, batch, channel, mean, scale)
     for sample in samples_of(job, batch):
-        start, stop = span(job, sample, channel, piece, 1)
-        for i in range(start, stop, LANES):
-            prefetch_output(job, i + next_task(job))
-            if job.fixed:
-                prefetch(job.x, i + next_task(job))
-            store(job.output, i, stop, output(job, load(job.x, i, stop), high, gain, shift), job.streaming)
+        for start, stop in aligned(job, *span(job, sample, channel, piece, 1)):
+            for i in range(start, stop, LANES):
+                prefetch_output(job, i + next_task(job))
+                if job.fixed:
+                    prefetch(job.x, i + next_task(job))
+                y = output(job, load(job.x, i, stop), high, gain, shift)
+                store(job.output, i, stop, y, job.streaming)
 
 
 @compiled
@@ -127,15 +138,15 @@ def apply_backward(
 ) -> None:
     high, gain, shift = affine(job, batch, channel, mean, scale)
     for sample in samples_of(job, batch):
-        start, stop = span(job, sample, channel, piece, 1)
-        for i in range(start, stop, LANES):
-            prefetch(job.x, i + next_task(job))
-            prefetch_output(job, i + next_task(job))
-            distance = load(job.x, i, stop) - high
-            dx = upstream(job, load(job.dy, i, stop), distance, gain, shift) * gain
-            if depends_on_x(job):
-                dx += distance * scale * slope + level
-            store(job.output, i, stop, dx, job.streaming)
+        for start, stop in aligned(job, *span(job, sample, channel, piece, 1)):
+            for i in range(start, stop, LANES):
+                prefetch(job.x, i + next_task(job))
+                prefetch_output(job, i + next_task(job))
+                distance = load(job.x, i, stop) - high
+                dx = upstream(job, load(job.dy, i, stop), distance, gain, shift) * gain
+                if depends_on_x(job):
+                    dx += distance * scale * slope + level
+                store(job.output, i, stop, dx, job.streaming)
 
 
 @compiled
