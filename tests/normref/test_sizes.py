@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,8 @@ from tests.normref.layers import LAYERS, RECURRENT, build, layers_for
 from tests.normref.sizes import VALUES, draw_sizes
 from tests.normref.test_layers import TOLERANCE, outputs_and_gradients
 
-from normref import formulas, functional
+import normref
+from normref import formulas, functional, nn
 
 SEEDS = range(9)
 MORE_SEEDS = range(9, 27)
@@ -89,6 +91,19 @@ def test_modules_on_the_triton_kernels(name, triton_device):
     """gpu/test_paths.py crosses their thresholds. The interpreter is too slow for large inputs here."""
     for seed in SEEDS if triton_device == "cuda" else [0]:
         check_module(name, seed, device=triton_device, values=None if triton_device == "cuda" else 1000)
+
+
+@pytest.mark.parametrize("shape", [(1, 6, 571, 573), (20, 96, 33, 33)])
+@pytest.mark.parametrize("layer", [nn.BatchNorm2d, partial(nn.GroupNorm, 3)])
+def test_long_ragged_planes_are_streamed(layer, shape):
+    module, x = layer(shape[1]), torch.randn(shape, requires_grad=True)
+    exact = normref.revert(copy.deepcopy(module)).double()
+    right = outputs_and_gradients(exact, exact, [x.detach().double().requires_grad_()])
+    with fenced(threads=3) as launches:
+        ours = outputs_and_gradients(module, module, [x])
+    assert all(job.streaming for name, job, _ in launches if name.startswith("channels_first"))
+    for actual, expected in zip(ours, right, strict=True):
+        cases.assert_near(actual, expected, TOLERANCE[x.dtype], "", (x.numel() / expected.numel()) ** 0.5)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
