@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from ..drivers import Failure, Observation, Probe
+from ..drivers import Observation, Probe
 from .attempt import Attempt
 from .compare import numeric
 from .diagnosis.diagnose import Diagnosis
 from .diagnosis.heuristics import wrong_shape
 from .examples import TORCH_DRIVERS, failing_example
 from .exercise import Exercise
+from .failures import told
 from .findings import Line, Mistake
 from .report import Report
 from .slots import filled
@@ -21,18 +22,6 @@ FLOAT64_SOURCES = (
     " float64 usually comes from np.ones, np.zeros or np.eye without dtype=, or from an array of integers "
     "or a NumPy scalar, such as np.sqrt(n), in the arithmetic."
 )
-
-_FAILURES = {
-    "missing": "No answer named {name} was found. Keep the name that the exercise gave it. {message}",
-    "timeout": "Your answer did not finish in time. {message}",
-    "crash": "Your answer stopped the interpreter, or used too much memory. {message}",
-    "blank": "Not answered yet: replace the line that raises NotImplementedError with your code. "
-    "If your code is there already, delete that line.",
-    "raised": "Your answer raised {message}",
-    "returned": "{message}",
-    "builtin": "Your answer calls torch's own {message}. This exercise asks you to write the arithmetic.",
-    "reference": "Your answer calls the course's reference, {message}. This exercise asks you to write it.",
-}
 
 
 def judge(exercise: Exercise, run: Callable[[Probe], Observation], seed: int) -> Report:
@@ -58,7 +47,7 @@ def _judge(exercise: Exercise, attempt: Attempt, seed: int) -> Report:
     if attempt.final or blank:
         failure = attempt.final or failures[0][1]
         return Report(
-            exercise.name, 0.0, exercise.section, notes=_told(exercise, failure), failure=failure.kind
+            exercise.name, 0.0, exercise.section, notes=told(exercise.name, failure), failure=failure.kind
         )
 
     breaches = list(_changed_inputs(exercise, attempt, trials.marked))
@@ -79,7 +68,7 @@ def _judge(exercise: Exercise, attempt: Attempt, seed: int) -> Report:
     diagnosis = Diagnosis(attempt, trials, wrong_outputs)
     notes = [filled(note, exercise.words) for note in diagnosis.notes]
     if failures:
-        notes[:0] = _told(exercise, failures[0][1])
+        notes[:0] = told(exercise.name, failures[0][1])
     # A wrong shape is a sighting, not a mistake: any number of mistakes give one.
     sightings = {breach.topic: breach.sentence for breach in reversed(breaches) if not breach.key}
     notes[:0] = sightings.values()
@@ -88,12 +77,13 @@ def _judge(exercise: Exercise, attempt: Attempt, seed: int) -> Report:
     findings: dict[str, Mistake] = {}
     for mistake in diagnosis.mistakes + breached:
         findings.setdefault(mistake.key, exercise.placed(mistake))
+    gates = [Line(GATES, not breaches)] if breaches or not failures else []  # an error hides the shapes
     said = {finding.sentence for finding in findings.values()}
     return Report(
         exercise.name,
         score,
         exercise.section,
-        lines=(Line(GATES, not breaches), *parts) if len(failures) < len(trials.marked) else (),
+        lines=(*gates, *parts) if len(failures) < len(trials.marked) else (),
         findings=tuple(findings.values()),
         notes=tuple(note for note in dict.fromkeys(notes) if note not in said),
         example=failing_example(attempt, trials, wrong),
@@ -112,15 +102,6 @@ def _score(exercise: Exercise, lost: set[str]) -> tuple[float, list[Line]]:
         label = f"{part.label} (counts once this is right: {lacking[0]})" if lacking else part.label
         lines.append(Line(label, part.label in earned))
     return sum(earned.values()) / sum(part.weight for part in exercise.scored), lines
-
-
-def _told(exercise: Exercise, failure: Failure) -> tuple[str, ...]:
-    sentence = _FAILURES[failure.kind].format(name=exercise.name, message=failure.message).strip()
-    if "Can't call numpy() on Tensor" in failure.message:  # torch advises detach(), which loses the gradient
-        sentence = "Your answer hands a tensor to NumPy. Use torch's functions, as torch.sqrt for np.sqrt."
-    if not failure.line:
-        return (sentence,)
-    return sentence, f"In your code, line {failure.line}: {failure.source}".removesuffix(": ")
 
 
 def _changed_inputs(exercise: Exercise, attempt: Attempt, trials: Sequence[Trial]) -> Iterator[Mistake]:
