@@ -83,7 +83,7 @@ def accuracy_at(scale, norm, data):
 if SEED is None:
     print("Set SEED first.")
 elif assess("batch_norm_mlp", batch_norm_mlp).passed:
-    passed = assess("BatchNorm", BatchNorm).passed
+    passed = "BatchNorm" in globals() and assess("BatchNorm", BatchNorm).passed
     print("Using your BatchNorm." if passed else "Using torch's layer until your BatchNorm passes.")
     layer = BatchNorm if passed else nn.BatchNorm1d
     data, norms = fashion_mnist(), {"BatchNorm": layer, "No normalization": nn.Identity}

@@ -98,7 +98,7 @@ def loss_at(depth, pre_norm, warm_up, layer, data):
 if SEED is None:
     print("Set SEED first.")
 elif assess("ResidualStack", ResidualStack).passed:
-    passed = assess("LayerNorm", LayerNorm).passed
+    passed = "LayerNorm" in globals() and assess("LayerNorm", LayerNorm).passed
     print("Using your LayerNorm." if passed else "Using torch's layer until your LayerNorm passes.")
     layer = LayerNorm if passed else nn.LayerNorm
     data = moby_dick(CONTEXT)

@@ -83,7 +83,7 @@ def accuracies(norm, group_size, data):
 if SEED is None:
     print("Set SEED first.")
 elif assess("group_norm_cnn", group_norm_cnn).passed:
-    passed = assess("GroupNorm", GroupNorm).passed
+    passed = "GroupNorm" in globals() and assess("GroupNorm", GroupNorm).passed
     print("Using your GroupNorm." if passed else "Using torch's layer until your GroupNorm passes.")
     layer = GroupNorm if passed else nn.GroupNorm
     layers = {

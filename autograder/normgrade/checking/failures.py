@@ -3,6 +3,7 @@
 import re
 
 from ..drivers import Failure
+from .exercise import Exercise
 
 SENTENCES = {
     "missing": "No answer named {name} was found. Keep the name that the exercise gave it. {message}",
@@ -35,9 +36,11 @@ ADVICE = {
 }
 
 
-def told(name: str, failure: Failure) -> tuple[str, ...]:
-    """The failure of the answer `name`, the line that it was in, and any advice."""
-    sentence = SENTENCES[failure.kind].format(name=name, message=failure.message).strip()
+def told(exercise: Exercise, failure: Failure) -> tuple[str, ...]:
+    """The failure, the line that it was in, and any advice."""
+    sentence = SENTENCES[failure.kind].format(name=exercise.name, message=failure.message).strip()
+    if failure.kind == "builtin" and exercise.driver == "networks.call":
+        sentence = f"Your answer calls torch's own {failure.message}. Make that layer by calling norm."
     if "Can't call numpy() on Tensor" in failure.message:  # torch advises detach(), which loses the gradient
         sentence = "Your answer hands a tensor to NumPy. Use torch's functions, as torch.sqrt for np.sqrt."
     place = (

@@ -47,7 +47,7 @@ def _judge(exercise: Exercise, attempt: Attempt, seed: int) -> Report:
     if attempt.final or blank:
         failure = attempt.final or failures[0][1]
         return Report(
-            exercise.name, 0.0, exercise.section, notes=told(exercise.name, failure), failure=failure.kind
+            exercise.name, 0.0, exercise.section, notes=told(exercise, failure), failure=failure.kind
         )
 
     breaches = list(_changed_inputs(exercise, attempt, trials.marked))
@@ -68,7 +68,7 @@ def _judge(exercise: Exercise, attempt: Attempt, seed: int) -> Report:
     diagnosis = Diagnosis(attempt, trials, wrong_outputs)
     notes = [filled(note, exercise.words) for note in diagnosis.notes]
     if failures:
-        notes[:0] = told(exercise.name, failures[0][1])
+        notes[:0] = told(exercise, failures[0][1])
     # A wrong shape is a sighting, not a mistake: any number of mistakes give one.
     sightings = {breach.topic: breach.sentence for breach in reversed(breaches) if not breach.key}
     notes[:0] = sightings.values()

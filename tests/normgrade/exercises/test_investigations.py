@@ -74,7 +74,7 @@ def test_the_names_and_the_order_of_the_attributes_do_not_matter():
         ("nn.ModuleList(map(norm, widths[1:]))", "[*map(norm, widths[1:])]", "not a submodule"),
         ("map(norm, widths[1:])", "map(norm, widths[:-1])", "but its input has"),
         ("map(norm, widths[1:])", "norm((w,)) for w in widths[1:]", "It takes one int"),
-        ("map(norm,", "map(nn.BatchNorm1d,", "torch's own batch_norm"),
+        ("map(norm,", "map(nn.BatchNorm1d,", "torch's own batch_norm. Make that layer by calling norm"),
         ("return Net()", "return Net", "make a torch.nn.Module"),
     ],
 )
@@ -152,6 +152,15 @@ def test_every_sweep_that_is_handed_out_has_an_effect_to_show():
 @pytest.mark.parametrize("name", EFFECTS)
 def test_a_sweep_waits_for_a_seed(name, monkeypatch, capsys):
     assert plots_of(name, None, monkeypatch) == [] and "SEED" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["batch_norm_mlp", "ResidualStack", "group_norm_cnn"])
+def test_a_sweep_starts_in_a_kernel_that_has_run_no_other_exercise(name, monkeypatch, capsys):
+    monkeypatch.setattr(investigations, "over_seeds", lambda *_, **__: sys.exit())
+    sweep = FILES[name].texts("sweep")[0].replace("SEED = None", "SEED = 1")
+    with pytest.raises(SystemExit):
+        exec("\n".join([*FILES[name].imports.values(), find(name).code, sweep]), {})
+    assert "Using torch's layer" in capsys.readouterr().out
 
 
 @pytest.mark.slow
