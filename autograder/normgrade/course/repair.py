@@ -38,11 +38,14 @@ def rebuild(assignment: Assignment, content: bytes) -> Rebuilt:
 
     held = {position: slot for slot, position in holders.items()}
     cells: list[Cell] = []
+    edited: list[str] = []
     for position, cell in enumerate(found):
         if position in held:
-            cells += _fill(held[position], cell, repairs)
+            cells += _fill(held[position], cell, repairs, edited)
         elif cell.source.strip() and not _is_untouched(claims[position], cell):
             cells.append(_added(cell, claims[position]))
+    if edited:
+        repairs.append(f"Locked cells were restored, and their edits kept beside them: {', '.join(edited)}.")
     stray = stray_text(cells, assignment)
     cells = join_written(cells, repairs)
     _restore_missing(assignment.slots, cells, repairs)
@@ -160,7 +163,7 @@ def _as_submitted(cell: Found, kind: str, slot: Slot | None = None, is_demo: boo
     )
 
 
-def _fill(slot: Slot, cell: Found, repairs: list[str]) -> list[Cell]:
+def _fill(slot: Slot, cell: Found, repairs: list[str], edited: list[str]) -> list[Cell]:
     name = slot.grade_id or f"starting {slot.released[:30]!r}"
     if cell.kind != slot.kind and (slot.grade_id or slot.kind == "code"):
         repairs.append(f"The cell {name} had been turned into {cell.kind}, and was turned back.")
@@ -170,9 +173,7 @@ def _fill(slot: Slot, cell: Found, repairs: list[str]) -> list[Cell]:
     if _is_untouched(slot, cell):
         return [own]
     if slot.kind == "code" and not slot.is_demo:
-        repairs.append(
-            f"The cell {name} had been edited. The original was restored, and the edit kept beside it."
-        )
+        edited.append(name)
     # An edit may add an import that an answer needs, or hold the answer itself.
     if slot.role == "given":
         return [own, _added(cell, slot)]

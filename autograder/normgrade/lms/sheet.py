@@ -123,7 +123,7 @@ class Sheet:
             )
         missing = sorted(scores.keys() - self.owners.values() - self.doubts.keys())
         groups = {
-            "In the sheet without a mark, left as they were": absent,
+            "Left as they were, with no finished mark": absent,
             "Graded, but not in the sheet": [self._label(student) for student in missing],
             "Excused in the sheet, left so": excused,
             "Marks that the sheet already had were replaced": replaced,

@@ -24,7 +24,7 @@ MAX_MODULES, MAX_MODULE_BYTES = 50, MB
 
 # At the start of a line of source, so neither in a comment nor in a traceback.
 _STUB = re.compile(rb'(?:"|\\n) *raise NotImplementedError')
-_LISTED = 10
+_LISTED = 4
 
 
 @dataclass(frozen=True, slots=True)

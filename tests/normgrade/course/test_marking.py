@@ -161,6 +161,14 @@ def test_of_a_duplicated_cell_the_last_counts(result, notebook, first, last, exp
     assert "duplicated" in found.repairs[0]
 
 
+def test_a_formatter_that_rewrites_every_check_is_reported_once(result, notebook):
+    for cell in notebook.cells:
+        if cell.source.startswith("check("):
+            cell.source = cell.source.replace("(", "(\n    ", 1)
+    found = result(notebook)
+    assert lost(found) == {} and len(found.repairs) == 1 and CHECK in found.repairs[0]
+
+
 def test_a_split_cell_keeps_both_halves(result, notebook):
     notebook[FORWARD].source = "root = np.sqrt"
     notebook.duplicate(FORWARD, RIGHT.replace("np.sqrt", "root"))

@@ -83,7 +83,7 @@ def test_semicolons_go_with_a_decimal_comma_where_the_sheet_shows_no_decimals(fi
 
 def test_everyone_who_is_not_filled_in_is_reported(fill):
     notices = "\n".join(fill(sample("canvas"), ["999", "102", "103"]).notices)
-    assert "without a mark, left as they were (2): One, Synthetic (101); Four, Synthetic (104)" in notices
+    assert "with no finished mark (2): One, Synthetic (101); Four, Synthetic (104)" in notices
     assert "not in the sheet (1): 999" in notices
     assert "Excused in the sheet, left so (1): Three" in notices
     assert "(102), from 3.00 to 20" in notices
