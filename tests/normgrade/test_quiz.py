@@ -167,6 +167,13 @@ def test_the_numbers_follow_the_secret_and_the_name(expected, tmp_path):
     assert a == b and len({a, c, d}) == 3
 
 
+def test_several_processes_draw_the_same_quiz(expected, tmp_path, monkeypatch):
+    quiz("one.xml", "moodle")
+    monkeypatch.setattr("normgrade.quiz.files.WORTH_PROCESSES", 0)
+    quiz("several.xml", "moodle")
+    assert (tmp_path / "one.xml").read_bytes() == (tmp_path / "several.xml").read_bytes()
+
+
 @pytest.mark.parametrize(
     "options", [("--chapters", "14"), ("--versions", "501"), ("--output", "gradebook.db")]
 )

@@ -1,5 +1,6 @@
 """An exercise's solution as text, and the edits that make other programs of it."""
 
+import linecache
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -58,7 +59,7 @@ class Solution:
     imports: Mapping[str, str] = field(default_factory=dict)
 
 
-def executed(code: str, imports: Mapping[str, str], path: str = "<solution>", **names: Any) -> dict[str, Any]:
+def executed(code: str, imports: Mapping[str, str], path: str = "", **names: Any) -> dict[str, Any]:
     """What `code` defines. Only the imports that it uses are run, so NumPy's code never loads torch."""
     compiled, used = _compiled(code, path)
     # The drivers take a call into a module with this name for a call to the reference.
@@ -70,7 +71,7 @@ def executed(code: str, imports: Mapping[str, str], path: str = "<solution>", **
 
 def names_in(code: str) -> frozenset[str]:
     """The global names and the attributes that `code` uses."""
-    return _compiled(code, "<solution>")[1]
+    return _compiled(code, "")[1]
 
 
 @lru_cache(maxsize=4096)
@@ -79,6 +80,9 @@ def _compiled(code: str, path: str) -> tuple[CodeType, frozenset[str]]:
         yield from block.co_names
         yield from (name for inner in block.co_consts if isinstance(inner, CodeType) for name in names(inner))
 
+    if not path:  # Triton reads a kernel's source
+        path = f"<solution {hash(code):x}>"
+        linecache.cache[path] = (len(code), None, code.splitlines(keepends=True), path)
     compiled = compile(code, path, "exec")
     return compiled, frozenset(names(compiled))
 

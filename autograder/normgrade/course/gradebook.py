@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import nbgrader.api
 from nbgrader.api import (
     BaseCell,
     Comment,
@@ -17,6 +18,7 @@ from nbgrader.api import (
 )
 from nbgrader.api import Notebook as NotebookEntry
 from nbgrader.coursedir import CourseDirectory
+from nbgrader.dbutil import ALEMBIC_DIR
 from sqlalchemy import Select, select, text
 
 from . import stored
@@ -35,6 +37,16 @@ FOREIGN_KEYS = {
 }
 # Formgrader writes names into its pages as they are.
 _LOOKALIKES = str.maketrans('<>"\\', "\u2039\u203a\u201d\u29f5")
+
+
+def _schema_version() -> str:
+    from alembic.script import ScriptDirectory  # only a new gradebook needs it
+
+    return str(ScriptDirectory(ALEMBIC_DIR).get_current_head())
+
+
+# nbgrader starts a process to find this out, which takes over two seconds.
+nbgrader.api.get_alembic_version = _schema_version
 
 
 def open_gradebook(course: Course) -> Gradebook:

@@ -44,6 +44,8 @@ def _read(path: Path, assignment: str) -> Iterator[Given]:
                     raise ValueError
                 words = (str(entry["version"]), str(content["marker"]))
                 yield Given(code, *words, share, str(entry["comment"] or "").strip(), int(entry["at"]))
+    except Refused:
+        raise
     except (ValueError, TypeError, KeyError, AttributeError, ArithmeticError):
         raise Refused(
             f"{path} is not a file of marks, and nothing was merged. A marker gets one from Save my marks."

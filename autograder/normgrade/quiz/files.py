@@ -2,8 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from html import escape
 from io import BytesIO
+from multiprocessing import get_context
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -17,6 +20,7 @@ from .tasks import TASKS
 
 SUFFIXES = {"canvas": ".zip", "moodle": ".xml", "pdf": ".pdf"}
 MOST_VERSIONS = 500
+WORTH_PROCESSES = 400  # questions
 
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -39,7 +43,7 @@ def write_quiz(chapters: Sequence[int], versions: int, form: str, output: Path, 
     chapters = sorted(set(chapters))
     title = f"Normalization layers: chapter{'s' * (len(chapters) > 1)} {', '.join(map(str, chapters))}"
     names = [name for chapter in chapters for name in templates(chapter)]
-    pools = {name: [draw(name, secret, version) for version in range(versions)] for name in names}
+    pools = dict(zip(names, _pools(names, secret, versions), strict=True))
     if form == "pdf":
         papers = list(zip(*pools.values(), strict=True))
         files = {
@@ -51,6 +55,18 @@ def write_quiz(chapters: Sequence[int], versions: int, form: str, output: Path, 
     for path, content in files.items():
         write_atomically(path, content)
     return list(files)
+
+
+def _pool(secret: bytes, versions: int, template: str) -> list[Question]:
+    return [draw(template, secret, version) for version in range(versions)]
+
+
+def _pools(names: list[str], secret: bytes, versions: int) -> list[list[Question]]:
+    pool = partial(_pool, secret, versions)
+    if len(names) * versions < WORTH_PROCESSES:
+        return list(map(pool, names))
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as processes:
+        return list(processes.map(pool, names))
 
 
 def _moodle(title: str, pools: dict[str, list[Question]]) -> bytes:

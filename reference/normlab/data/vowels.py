@@ -9,7 +9,7 @@ from torch import Tensor
 from .splits import Split, Splits
 
 VOWELS_FILE = Path(__file__).with_name("japanese_vowels.npz")
-SPEAKERS, COEFFICIENTS, LONGEST = 9, 12, 29
+COEFFICIENTS, LONGEST = 12, 29
 
 
 def japanese_vowels() -> Splits:

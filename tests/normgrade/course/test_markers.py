@@ -96,6 +96,8 @@ def test_each_mark_is_kept_and_none_replaces_another_persons(course, assignment,
     ]
 
     assert "not a file of marks" in run("merge", saved("bo", 9, s0=1), saved("ann", 9, s0=5), status=2)
+    (other := tmp_path / "other.json").write_text(json.dumps({"assignment": "05-layernorm", "marks": {}}))
+    assert "holds marks for 05-layernorm" in run("merge", other, status=2)
     assert "not a file of marks" in run("merge", page_of(course, "bo"), status=2)
     assert "1 answer: " in run("share", "--markers", "cy")
     assert job_in(page_of(course, "cy"))["questions"][0]["answers"][0]["text"] == "A new answer."

@@ -1,7 +1,10 @@
 """Every assignment's release and solution, and the instructor's changes to them."""
 
+import subprocess
+
 import nbformat
 import pytest
+from sqlalchemy import text
 from tests.normgrade.course.notebooks import (
     CHECK,
     FORWARD,
@@ -302,3 +305,16 @@ def test_a_statements_picture_is_released_and_follows_its_source(course):
             source.cells[0].attachments = {"image.png": {"image/png": data}}
         create_course(course.root, [])
         assert release_of(course).cells[0].attachments["image.png"]["image/png"] == data
+
+
+@pytest.mark.slow
+def test_nbgraders_own_upgrade_finds_a_new_gradebook_up_to_date(tmp_path):
+    course = create_course(tmp_path, [NAME])
+
+    def version():
+        with open_gradebook(course) as gradebook:
+            return gradebook.db.execute(text("SELECT version_num FROM alembic_version")).scalar_one()
+
+    before = version()
+    subprocess.run(["nbgrader", "db", "upgrade"], cwd=tmp_path, check=True)
+    assert version() == before
