@@ -31,6 +31,7 @@ class Job(NamedTuple):
     slope: Floats
     fixed: Pinned[bool]
     scratch: Doubles
+    looped: Pinned[bool]  # False if a group is one channel and a line one row, which spares loops of one turn
     period: int  # channels last: the values in a line
     breadth: int  # channels first: the groups in a task
     pieces: int
@@ -53,7 +54,8 @@ class Job(NamedTuple):
 
 @compiled
 def channels_of(job: Job, group: int) -> range:
-    return range(group * job.pooled_channels, (group + 1) * job.pooled_channels)
+    channels = job.pooled_channels if job.looped else 1
+    return range(group * channels, (group + 1) * channels)
 
 
 @compiled

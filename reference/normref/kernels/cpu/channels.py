@@ -48,7 +48,8 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
         units, scratch, period = batches * -(-groups // breadth), 0, 0
         run = plan.positions if plan.positions < SHORTEST_TASK else LANES  # a long plane aligns itself
     pieces = 1 if units >= 4 * workers else workers // math.gcd(units, workers)
-    settings = period, breadth, pieces, should_stream(size, run), shared, batches, groups, *plan
+    looped = not plan.channels_last or plan.pooled_channels > 1 or period > plan.channels
+    settings = looped, period, breadth, pieces, should_stream(size, run), shared, batches, groups, *plan
     return Schedule(batches, pieces, units * pieces, workers, scratch, settings)
 
 

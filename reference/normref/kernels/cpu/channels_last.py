@@ -41,9 +41,9 @@ def workspace(job: Job, worker: int) -> tuple[Doubles, Floats]:
 
 @compiled
 def tabulate(job: Job, tables: Floats, table: int, channel: int, value: float) -> None:
-    while channel < job.period:
+    tables[table * job.period + channel] = value
+    while job.looped and (channel := channel + job.channels) < job.period:
         tables[table * job.period + channel] = value
-        channel += job.channels
 
 
 @compiled
@@ -84,11 +84,10 @@ def add_to_sums(job: Job, sums: Doubles, column: int, first: Vector, second: Vec
 
 @compiled
 def channel_sums(job: Job, sums: Doubles, channel: int) -> tuple[float, float]:
-    first = second = 0.0
-    while channel < job.period:
+    first, second = sums[channel], sums[job.period + channel]
+    while job.looped and (channel := channel + job.channels) < job.period:
         first += sums[channel]
         second += sums[job.period + channel]
-        channel += job.channels
     return first, second
 
 

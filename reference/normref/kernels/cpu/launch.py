@@ -57,7 +57,7 @@ def compiled(function: Function) -> Function:
 
 # Part of torch's stable C interface since 2.10.
 _parallel_for = ctypes.CDLL(C_LIBRARY).torch_parallel_for
-_parallel_for.argtypes = [ctypes.c_int64] * 3 + [ctypes.c_void_p, ctypes.c_char_p]
+_int64 = ctypes.c_int64.from_param
 
 # Numba's disk cache watches only the file that defines a function, so its entries are named after all.
 _SOURCES = hashlib.sha256(
@@ -127,9 +127,13 @@ def _prepared(kernel: Callable[..., None], job: Any, dtype: torch.dtype, tasks: 
         fields[index] = 0 if tensor is None else tensor.data_ptr()
     settings = [fields[index] != 0 if is_pointer else fields[index] for index, is_pointer in pinned]
     address = _compile(kernel, job.__class__, dtype, *settings).address
+    # Arguments that are converted beforehand halve the cost of the call.
+    start = functools.partial(
+        _parallel_for, *map(_int64, (0, workers, 1)), ctypes.c_void_p.from_param(address)
+    )
 
     def run(fields: list[Any]) -> None:
-        if _parallel_for(0, workers, 1, address, pack(tasks, workers, *fields)):
+        if start(pack(tasks, workers, *fields)):
             raise RuntimeError(f"torch could not run the kernel {kernel.__module__}.{kernel.__name__}")
 
     return fields, run
