@@ -36,6 +36,7 @@ class Job(NamedTuple):
     breadth: int  # channels first: the groups in a task
     pieces: int
     streaming: bool
+    realigned: Pinned[bool]  # channels first: streamed planes start inside a cache line
     shared: bool  # whether all batches use the first one's statistics
     batches: int
     groups: int

@@ -19,6 +19,8 @@ from .vectors import LANES
 LONGEST_JOINED_LINE = 1024
 # Small statistics share a task, so that the processor can overlap their divisions and roots.
 SHORTEST_TASK = 1024
+# In a ragged plane this long, the whole cache lines are worth streaming.
+SHORTEST_REALIGNED = 512
 
 
 class Schedule(NamedTuple):
@@ -46,10 +48,12 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
     else:
         breadth = min(groups, max(1, SHORTEST_TASK // plan.pooled_values))
         units, scratch, period = batches * -(-groups // breadth), 0, 0
-        run = plan.positions if plan.positions < SHORTEST_TASK else LANES  # a long plane aligns itself
+        run = plan.positions if plan.positions < SHORTEST_REALIGNED else LANES
     pieces = 1 if units >= 4 * workers else workers // math.gcd(units, workers)
     looped = not plan.channels_last or plan.pooled_channels > 1 or period > plan.channels
-    settings = looped, period, breadth, pieces, should_stream(size, run), shared, batches, groups, *plan
+    streaming = should_stream(size, run)
+    realigned = streaming and not plan.channels_last and plan.positions % LANES > 0
+    settings = looped, period, breadth, pieces, streaming, realigned, shared, batches, groups, *plan
     return Schedule(batches, pieces, units * pieces, workers, scratch, settings)
 
 

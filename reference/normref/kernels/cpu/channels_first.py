@@ -61,7 +61,7 @@ def span(job: Job, sample: int, channel: int, piece: int, planes: int) -> tuple[
 @compiled
 def aligned(job: Job, start: int, stop: int) -> tuple[tuple[int, int], tuple[int, int]]:
     """A span, cut where its first whole cache line begins. Only whole lines can be streamed."""
-    middle = min(stop, start + -start % LANES) if job.streaming else start
+    middle = min(stop, start + -start % LANES) if job.realigned else start
     return (start, middle), (middle, stop)
 
 
