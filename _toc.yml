@@ -29,6 +29,7 @@ parts:
       # A page joins at the first glob that it fits. Each must find one, so the last takes docs/writing.
       - glob: docs/learning
       - glob: docs/teaching
+      - glob: docs/lms
       - glob: docs/quizzes
       - glob: docs/slides
       - glob: docs/jupyterhub
