@@ -22,6 +22,7 @@ from sphinx.environment import BuildEnvironment
 from normgrade.book.chapters import replace_evals
 
 from . import library
+from .pages import has_changed
 
 FIRST_CELL = """\
 from booktools import library as _library
@@ -94,9 +95,7 @@ def use_our_reader(app: Sphinx) -> None:
 
 def reread_after_library_change(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
     """Have Sphinx read the chapters again, so that `read_chapter` can judge each one's cached run."""
-    digests = library.snapshot()
-    changed = vars(env).get("library_digests") != digests
-    vars(env)["library_digests"] = digests
+    changed = has_changed(env, "library_digests", library.snapshot())
     return [f"chapters/{page.stem}" for page in executed_pages(app)] if changed else []
 
 

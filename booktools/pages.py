@@ -38,11 +38,15 @@ def find_references(app: Sphinx, config: Config) -> None:
     config.bibtex_bibfiles = sorted(str(path) for path in Path(app.srcdir).glob("chapters/references/*.bib"))
 
 
+def has_changed(env: BuildEnvironment, name: str, value: object) -> bool:
+    """Whether the last build saw another value under this name."""
+    before, vars(env)[name] = vars(env).get(name), value
+    return before != value
+
+
 def reread_for_new_references(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
     """The bibliography keeps to the files that there were when it was read."""
-    changed = vars(env).get("references") != app.config.bibtex_bibfiles
-    vars(env)["references"] = app.config.bibtex_bibfiles
-    return ["chapters/bibliography"] if changed else []
+    return ["chapters/bibliography"] if has_changed(env, "references", app.config.bibtex_bibfiles) else []
 
 
 def drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: object) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.environment import BuildEnvironment
 
 from normgrade.book.exercises import listed_in, with_exercises
 from normgrade.content import assignment_names
@@ -14,7 +15,7 @@ from normgrade.exercises.notebooks import statement_number
 from normgrade.exercises.starter import without_starter
 
 from .assignments import for_the_book, links_of, listing, titled
-from .pages import write_generated
+from .pages import has_changed, write_generated
 
 SOLUTION_MARKER = re.compile(r"^.*(?:BEGIN|END) (?:SOLUTION|MARK SCHEME).*\n?", re.MULTILINE)
 
@@ -53,12 +54,15 @@ def write_pages(app: Sphinx, config: Config) -> None:
 
 
 def list_exercises(app: Sphinx, docname: str, source: list[str]) -> None:
-    path = Path(app.env.doc2path(docname))
-    if docname.startswith("chapters/") and (listed := with_exercises(source[0], path)) != source[0]:
-        source[0] = listed
-        folder = Path(app.srcdir, "solutions", path.stem)
-        for each in (folder, *folder.glob("*.py")):
-            app.env.note_dependency(str(each))
+    if docname.startswith("chapters/"):
+        source[0] = with_exercises(source[0], Path(app.env.doc2path(docname)))
+
+
+def reread_for_changed_exercises(app: Sphinx, env: BuildEnvironment, *_: set[str]) -> list[str]:
+    """Any assignment's exercise may name a chapter's section."""
+    times = {path: path.stat().st_mtime_ns for path in Path(app.srcdir).glob("solutions/*/*.py")}
+    chapters = [page for page in env.found_docs if re.match(r"chapters/\d", page)]
+    return chapters if has_changed(env, "exercise_times", times) else []
 
 
 def leave_out_unless_wanted(app: Sphinx, config: Config) -> None:
@@ -80,5 +84,6 @@ def leave_out_unless_wanted(app: Sphinx, config: Config) -> None:
 def connect(app: Sphinx) -> None:
     app.add_config_value("worked_solutions", True, "env")
     app.connect("config-inited", write_pages)
+    app.connect("env-get-outdated", reread_for_changed_exercises)
     app.connect("source-read", list_exercises)
     app.connect("config-inited", leave_out_unless_wanted)

@@ -127,6 +127,20 @@ def test_a_chapter_reruns_only_when_code_that_it_used_changes(book):
 
 
 @pytest.mark.slow
+def test_a_chapters_table_follows_its_exercises_and_is_otherwise_left_alone(book):
+    (book / "chapters/01-one.md").write_text(CHAPTER + "\n<<exercises>>\n")
+    page = book / "_build/html/chapters/01-one.html"
+    assert "Doubling" in build(book)[0]
+    written = page.stat().st_mtime_ns
+    build(book)
+    assert page.stat().st_mtime_ns == written
+    (book / "solutions/01-one/02-triple.py").write_text(
+        EXERCISE.replace("double", "triple").replace("Doubl", "Tripl")
+    )
+    assert "Tripling" in build(book)[0]
+
+
+@pytest.mark.slow
 def test_one_setting_takes_solutions_out_of_a_built_book(book):
     def files_with_the_answer():
         files = (path for path in (book / "_build/html").rglob("*") if path.is_file())
