@@ -81,6 +81,7 @@ EXERCISE = Exercise(
             "": "Your angle does not depend on beta1. Momentum should shorten each step.",
             "* (1 + beta1) / (1 - beta1)": "Your angle has the momentum's fraction upside down. Momentum should shorten each step.",
             "* (1 - beta1)": "Your angle lacks the division by 1 + beta1.",
+            "* ((1 - beta1) / (1 + beta1)) ** 2": "Your angle uses the mean square of Adam's update. Take its root.",
         },
         "np.log(0.5) / np.log(1 - rate * decay)": {
             "np.log(2) / (rate * decay)": "Your half-life approximates log(1 - rate * decay) by -rate * decay. Use the exact logarithm.",

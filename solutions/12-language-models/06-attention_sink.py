@@ -58,6 +58,7 @@ EXERCISE = Exercise(
         "[:, :, 1:, 0]": {
             "[:, :, :, 0]": "Your share counts query 0, which can see only key 0. Leave it out.",
             "[:, :, 0, :]": "Your share averages the row of query 0. It should average the column of key 0.",
+            "[:, :, 0, 1:]": "Your share reads query 0's weights on the later keys. It should read the later queries' weights on key 0.",
             "[:1, :, 1:, 0]": "Your share uses only the first sequence. Average over all of them.",
         },
         ".mean(axis=(0, 2))": {

@@ -74,6 +74,7 @@ EXERCISE = Exercise(
         TERMS: {
             "log_p": "You add up the logarithms unweighted. Each should be weighted by its probability.",
             "(np.exp(log_p) * scores)": "You weight the scores themselves. Weight the logarithms of the probabilities.",
+            "(np.exp(log_p) * shifted)": "You weight the scores less their maximum. Weight the logarithms of the probabilities.",
         },
         ".sum(axis=1)\n": {".mean(axis=1)\n": "You average over the classes. Their terms should be summed."},
     },

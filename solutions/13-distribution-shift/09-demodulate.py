@@ -60,6 +60,7 @@ EXERCISE = Exercise(
         "(modulated**2)": {
             "(weight[None] ** 2)": "You sum the squares of the weight before the styles scale it. Sum them afterwards.",
             "abs(modulated)": "You sum absolute values. Sum the squares.",
+            "(modulated.sum(axis=(2, 3, 4), keepdims=True) ** 2)": "You square the sum. Square each entry, and then sum.",
         },
         ".sum": {".mean": "You average the squares. They should be summed."},
         "(2, 3, 4)": {
