@@ -28,6 +28,7 @@ FORGERIES = {
 
 
 @pytest.mark.parametrize("name", CHECKED)
+@pytest.mark.slow
 def test_any_reply_at_all_gets_a_failing_report(name):
     exercise = find(name)
     shapes = {

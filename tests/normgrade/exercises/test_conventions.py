@@ -54,6 +54,7 @@ def test_all_conventions_can_be_varied_at_once(checked):
             )
 
 
+@pytest.mark.slow
 def test_other_mistakes_are_still_named(checked):
     for varied in variants(checked):
         others = {mistake for options in predictor_of(varied).others.values() for mistake in options}
