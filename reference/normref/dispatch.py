@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .backends import are_ordinary, current_choice, is_small_on_a_card, kernels_for, prefers_torch
-from .kernels.replay import Results, Tapes
+from .kernels.replay import Results, Tapes, abandon_tape
 from .operations.layout import laid_out_like
 from .operations.precision import in_working_dtype, working_dtype
 from .torch_internals import bare_apply, is_observed
@@ -86,6 +86,7 @@ def _gradients(tensors: Sequence[Any], call: _Call) -> Results:
     dy, dsummed, *saved = tensors
     operation = call.operation
     if torch.is_grad_enabled() or is_observed() or not are_ordinary(dy.device, *tensors):
+        abandon_tape()
         if hasattr(operation, "repeated"):
             operation = operation.repeated(*saved[call.inputs :])
         dx, *dparameters = _differentiate_formula(operation, dy, saved[: call.inputs])
@@ -123,9 +124,11 @@ def _compute(operation: Operation, x: Tensor, *parameters: Tensor | None) -> Res
     """The call, y, and the tensors for its backward pass, x first. Without a kernel, just None and y."""
     kernels = kernels_for(x, *parameters)
     if kernels and getattr(operation, "torch_is_as_accurate", False) and is_small_on_a_card(x):
+        abandon_tape()
         return None, operation.fused(x.contiguous(), *parameters)  # type: ignore[attr-defined]
     arranged = None if kernels is None else operation.arrange(x)
     if kernels is None or arranged is None:
+        abandon_tape()
         y = operation.fused(x, *parameters) if hasattr(operation, "fused") and prefers_torch(x) else None
         return None, _by_formula(operation, x, *parameters) if y is None else y
     y, *saved = operation.forward(kernels, arranged, *parameters)
@@ -194,6 +197,7 @@ def _compute_on_sum(tensors: Sequence[Any], prepare: Callable[..., Any], setting
     operation, x, residual, *parameters = prepare(*tensors, *settings)
     kernels = kernels_for(x, residual, *parameters)
     if kernels is None or residual.dtype != x.dtype:
+        abandon_tape()
         return None, run(operation, summed := x + residual, *parameters), summed
     x = operation.arrange(x)
     y, summed, statistics = kernels.rows.forward(operation.plan, x, *parameters, residual.contiguous())

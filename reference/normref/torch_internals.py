@@ -1,6 +1,8 @@
 """Every private name of torch's that the library needs. Check these first when a new torch comes out."""
 
+import ctypes
 import functools
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -25,8 +27,10 @@ __all__ = [
     "tree_map_only",
 ]
 
-# The library that exports torch's stable C interface.
-C_LIBRARY = "torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__
+# torch's stable C interface, which has had `torch_parallel_for` since 2.10.
+C_LIBRARY = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__)
+# That interface takes a tensor as a pointer to this number.
+implementation_of = operator.attrgetter("_cdata")
 
 transforms_are_active = torch._C._are_functorch_transforms_active
 without_transforms = torch._C._DisableFuncTorch
@@ -57,6 +61,16 @@ def is_observed() -> bool:
         or torch._C._len_torch_dispatch_stack() > 0
         or torch._C._is_tracing()
     )
+
+
+def storage_bytes(tensor: Tensor) -> int:
+    """The size of a tensor's storage.
+
+    `untyped_storage()` would leave an object behind that keeps autograd from adding to the tensor in place.
+    """
+    size, handle = ctypes.c_int64(), ctypes.c_void_p(implementation_of(tensor))
+    C_LIBRARY.aoti_torch_get_storage_size(ctypes.byref(handle), ctypes.byref(size))
+    return size.value
 
 
 def likeness_test(tensors: list[Tensor]) -> Callable[..., bool]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor
 
+from ..torch_internals import storage_bytes
 from .plans import Plan
 
 Entry = TypeVar("Entry", bound=Callable[..., Any])
@@ -31,7 +32,20 @@ def _sizes(plan: Plan) -> dict[str, int]:
 
 def has_its_memory(tensor: Tensor) -> bool:
     """False once its storage has been shrunk, as sharded training does to parameters."""
-    return tensor.storage_offset() * tensor.itemsize + tensor.nbytes <= tensor.untyped_storage().nbytes()
+    return tensor.storage_offset() * tensor.itemsize + tensor.nbytes <= storage_bytes(tensor)
+
+
+def _unreadable(expectation: str, tensor: Tensor) -> RuntimeError:
+    return RuntimeError(
+        f"normref expected {expectation}, got {tuple(tensor.shape)} of {tensor.dtype} in "
+        f"{storage_bytes(tensor)} bytes; was it resized, replaced or freed while in use?"
+    )
+
+
+def require_memory(*tensors: Tensor) -> None:
+    for tensor in tensors:
+        if not has_its_memory(tensor):
+            raise _unreadable("a tensor to have its memory", tensor)
 
 
 def checked(entry: Entry) -> Entry:
@@ -55,11 +69,7 @@ def checked(entry: Entry) -> Entry:
             else:
                 size, readable = sizes[name], name not in DTYPES
             if not readable or tensor.numel() != size:
-                raise RuntimeError(
-                    f"normref expected {name} to hold {size} values, got {tuple(tensor.shape)} of "
-                    f"{tensor.dtype} in {tensor.untyped_storage().nbytes()} bytes; "
-                    "was it resized, replaced or freed while in use?"
-                )
+                raise _unreadable(f"{name} to hold {size} values", tensor)
         return entry(plan, *arguments, **options)
 
     return cast(Entry, call)

@@ -10,14 +10,11 @@ holds, that no second pool competes for the cores, and that forked workers and P
 
 import ctypes
 import functools
-import hashlib
 import re
 import struct
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
-import numba
 import torch
 from numba import types
 from numba.core import cgutils
@@ -25,8 +22,10 @@ from numba.extending import intrinsic, register_jitable
 from torch import Tensor
 
 from ...torch_internals import C_LIBRARY
-from ..replay import recording
+from ..replay import abandon_tape, recording
+from .compiling import callback
 from .memory import Float16Type, finish_stores
+from .playback import Recorded, joined
 from .vectors import LANES
 
 # A tensor, or None, on the Python side; a pointer in the kernel.
@@ -53,16 +52,6 @@ def compiled(function: Function) -> Function:
     """Mark a kernel, or a function that kernels call."""
     options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
     return register_jitable(**options)(function)
-
-
-# Part of torch's stable C interface since 2.10.
-_parallel_for = ctypes.CDLL(C_LIBRARY).torch_parallel_for
-_int64 = ctypes.c_int64.from_param
-
-# Numba's disk cache watches only the file that defines a function, so its entries are named after all.
-_SOURCES = hashlib.sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-).hexdigest()[:12]
 
 
 @intrinsic(prefer_literal=True)
@@ -106,59 +95,52 @@ def _compile(kernel: Callable[..., None], job_class: Any, dtype: torch.dtype, *s
                 kernel(job, task, worker)
         finish_stores()
 
-    run.__qualname__ = (
-        f"{kernel.__module__.rpartition('.')[2]}_{kernel.__name__}_{dtype}{promises}_{_SOURCES}"
-    )
     job_type = types.NamedTuple(_field_types(job_class, dtype), job_class)
     context = types.CPointer(types.Tuple([types.int64, types.int64, job_type]))
-    signature = types.void(types.int64, types.int64, context)
-    try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(run)
-    except Exception:  # a cache that is read-only, full or damaged; any other error comes again
-        return numba.cfunc(signature, error_model="numpy")(run)
+    name = f"{kernel.__module__.rpartition('.')[2]}_{kernel.__name__}_{dtype}{promises}"
+    return callback(run, name, types.void(types.int64, types.int64, context))
 
 
-def _prepared(kernel: Callable[..., None], job: Any, dtype: torch.dtype, tasks: int, workers: int) -> Any:
-    """The job as numbers, and a function that runs the kernel on such numbers."""
-    pack, pointers, pinned = _layout(job.__class__)
+def _prepared(kernel: Callable[..., None], job: Any, dtype: torch.dtype) -> tuple[int, list[Any]]:
+    """The address of the compiled kernel, and the job as numbers."""
+    _, pointers, pinned = _layout(job.__class__)
     fields = list(job)
     for index in pointers:
         tensor = fields[index]
         fields[index] = 0 if tensor is None else tensor.data_ptr()
     settings = [fields[index] != 0 if is_pointer else fields[index] for index, is_pointer in pinned]
-    address = _compile(kernel, job.__class__, dtype, *settings).address
+    return _compile(kernel, job.__class__, dtype, *settings).address, fields
+
+
+@functools.cache
+def _starter(address: int, workers: int) -> Callable[[bytes], None]:
     # Arguments that are converted beforehand halve the cost of the call.
-    start = functools.partial(
-        _parallel_for, *map(_int64, (0, workers, 1)), ctypes.c_void_p.from_param(address)
-    )
+    arguments = *map(ctypes.c_int64.from_param, (0, workers, 1)), ctypes.c_void_p.from_param(address)
 
-    def run(fields: list[Any]) -> None:
-        if start(pack(tasks, workers, *fields)):
-            raise RuntimeError(f"torch could not run the kernel {kernel.__module__}.{kernel.__name__}")
+    def start(context: bytes) -> None:
+        if C_LIBRARY.torch_parallel_for(*arguments, context):
+            raise RuntimeError("torch could not run a kernel of normref")
 
-    return fields, run
+    return start
 
 
 def launch(kernel: Callable[..., None], job: Any, dtype: torch.dtype, tasks: int, workers: int) -> None:
     """Call `kernel` for every task, giving each worker an equal run of them."""
-    fields, run = _prepared(kernel, job, dtype, tasks, workers)
-    run(fields)
+    address, fields = _prepared(kernel, job, dtype)
+    _starter(address, workers)(context := _layout(job.__class__)[0](tasks, workers, *fields))
     if tape := recording():
-        given = {index: field for index, field in enumerate(job) if isinstance(field, Tensor)}
-        tape.launched.append((functools.partial(_run_on, run, fields, list(given)), list(given.values())))
+        tensors = {word: field for word, field in enumerate(job, 2) if isinstance(field, Tensor)}
+        tape.defer(joined, Recorded(address, workers, context, tensors))
 
 
-def _run_on(run: Callable[..., None], fields: list[Any], places: list[int], *tensors: Tensor) -> None:
-    fields = fields.copy()
-    for index, tensor in zip(places, tensors):  # noqa: B905
-        fields[index] = tensor.data_ptr()
-    run(fields)
-
-
-def stepping(kernel: Callable[..., None], job: Any, *settings: Any) -> Callable[[int], None]:
+def stepping(
+    kernel: Callable[..., None], job: Any, dtype: torch.dtype, tasks: int, workers: int
+) -> Callable[[int], None]:
     """A function that does `launch` with another number in the job's first field. It keeps the job alive."""
-    (_, *rest), run = _prepared(kernel, job, *settings)
-    return lambda step, _=job: run([step, *rest])  # type: ignore[misc]
+    abandon_tape()
+    address, (_, *rest) = _prepared(kernel, job, dtype)
+    start, pack = _starter(address, workers), _layout(job.__class__)[0]
+    return lambda step, _=job: start(pack(tasks, workers, step, *rest))  # type: ignore[misc]
 
 
 def workers_for(x: Tensor) -> int:

@@ -164,6 +164,12 @@ def as_floats_at(builder: Any, pointer: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [index]), ir.FloatType().as_pointer())
 
 
+@instruction(types.CPointer(types.int64))
+def on_stack(builder: Any, count: Any) -> Any:
+    """Room for `count` integers, until the function returns."""
+    return builder.alloca(ir.IntType(64), count)
+
+
 @instruction(types.boolean)
 def given(builder: Any, pointer: Any) -> Any:
     """False for a tensor that was None."""

@@ -41,7 +41,7 @@ class Launch:
     def __call__(self, *tensors: Any) -> None:
         if (tape := recording()) is None:
             return self.start(*tensors)
-        tape.launched.append((self.start, tensors))
+        tape.add(self.start, tensors)
         with without_function_modes():  # the tape must not see what Triton does with the tensors
             self.start(*tensors)
 
