@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..dispatch import run, run_prepared
+from ..dispatch import run_kind, run_prepared
 from ..operations.channels import ChannelNorm
 from ..operations.modulation import Modulation
 from ..operations.moments import ChannelMoments
@@ -125,7 +125,7 @@ def channel_moments(x: Tensor, *, per_sample: bool = False) -> tuple[Tensor, Ten
     (tensor([ 2., 20.]), tensor([  1., 100.]))
     """
     checks.check_input("channel_moments", x, "(N, C, ...)", 2)
-    statistics = run(ChannelMoments(x.shape[0] if per_sample else 1), x)
+    statistics = run_kind(ChannelMoments, (x.shape[0] if per_sample else 1,), x)
     mean, variance = (statistics if per_sample else statistics[0]).unbind(-1)
     return mean, variance
 
@@ -133,4 +133,4 @@ def channel_moments(x: Tensor, *, per_sample: bool = False) -> tuple[Tensor, Ten
 def standardized_by(x: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
     """(x - mean) * scale for x, (N, C, ...), and the other two, (N, C)."""
     # The shift is 0, and is there for the mean's gradient.
-    return run(Modulation(mean), x, scale, (mean.detach() - mean) * scale)
+    return run_kind(Modulation, (), x, scale, (mean.detach() - mean) * scale, mean.detach())

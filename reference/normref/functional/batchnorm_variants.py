@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from .. import formulas
-from ..dispatch import run
+from ..dispatch import run_kind, run_prepared
 from ..formulas.arrays import along
 from ..operations.channels import ChannelNorm
 from ..operations.modulation import Modulation
 from ..operations.precision import scale_and_shift, working_dtype
 from ..operations.running import Tracker
 from . import checks
-from .batchnorm import batch_norm, channel_moments
+from .batchnorm import batch_norm, channel_moments, tracked_norm
 
 
 def _check_statistics(
@@ -55,9 +55,15 @@ def frozen_batch_norm(
     >>> normref.functional.frozen_batch_norm(torch.tensor([[5.0]]), mean, variance, weight, bias, eps=0)
     tensor([[2.]])
     """
-    _check_statistics("frozen_batch_norm", x, running_mean, running_var, weight, bias)
-    checks.check_given("frozen_batch_norm", weight=weight, bias=bias)
-    return batch_norm(x, running_mean.detach(), running_var.detach(), weight.detach(), bias.detach(), eps=eps)
+    return run_prepared(_frozen, (x, running_mean, running_var, weight, bias), eps)
+
+
+def _frozen(x: Tensor, *arguments: Any) -> tuple[Any, ...]:
+    layer, (mean, variance, weight, bias, eps) = "frozen_batch_norm", arguments
+    _check_statistics(layer, x, mean, variance, weight, bias)
+    checks.check_given(layer, weight=weight, bias=bias)
+    mean, variance, weight, bias = (each.detach() if each.requires_grad else each for each in arguments[:4])
+    return tracked_norm(x, mean, variance, weight, bias, None, layer, False, 0.0, eps)
 
 
 def batch_group_norm(
@@ -110,26 +116,32 @@ def batch_group_norm(
     layer = "batch_group_norm"
     checks.check_input(layer, x, "(N, C, ...)", 2)
     ghost_size = checks.whole_number(layer, "ghost_size", ghost_size)
-    num_groups = checks.divisor(layer, "num_groups", num_groups, "channels", x.shape[1])
-    checks.check_shapes(layer, x, x.shape[1:2], weight=weight, bias=bias)
-    checks.check_shapes(layer, x, (num_groups,), running_mean=running_mean, running_var=running_var)
-    checks.check_eps(layer, eps)
-    running = checks.check_running(layer, running_mean, running_var, training, momentum, batches_tracked)
-    if running is not None and not training:
-        mean, variance = (moment.repeat_interleave(x.shape[1] // num_groups) for moment in running)
-        return batch_norm(x, mean, variance, weight, bias, eps=eps)
-
-    ghosts, uneven = max(len(x) // ghost_size, 1), None
-    if ghosts > 1 and len(x) % ghost_size:
-        ghosts -= 1
-        x, uneven = x.tensor_split([ghosts * ghost_size])
-    count = math.prod(x.shape) // (ghosts * num_groups)
-    checks.check_enough_values(layer, x, count, "pool more samples or more channels")
-    tracker = running and Tracker(count, *running, batches_tracked, momentum)
-    y = run(ChannelNorm(ghosts, num_groups, eps, tracker=tracker), x, weight, bias)
+    uneven = None
+    if (training or running_mean is None) and x.shape[0] % ghost_size and x.shape[0] > 2 * ghost_size:
+        x, uneven = x.tensor_split([(x.shape[0] // ghost_size - 1) * ghost_size])
+    tensors = x, running_mean, running_var, weight, bias, batches_tracked
+    y = run_prepared(_ghosts, tensors, ghost_size, num_groups, training, momentum, eps)
     if uneven is None:
         return y
-    return torch.cat([y, run(ChannelNorm(1, num_groups, eps), uneven, weight, bias)])
+    return torch.cat([y, batch_group_norm(uneven, len(uneven), num_groups, weight, bias, eps)])
+
+
+def _ghosts(x: Tensor, *arguments: Any) -> tuple[Any, ...]:
+    mean, variance, weight, bias, tracked, ghost_size, groups, training, momentum, eps = arguments
+    layer, channels = "batch_group_norm", x.shape[1]
+    groups = checks.divisor(layer, "num_groups", groups, "channels", channels)
+    checks.check_shapes(layer, x, (channels,), weight=weight, bias=bias)
+    checks.check_shapes(layer, x, (groups,), running_mean=mean, running_var=variance)
+    checks.check_eps(layer, eps)
+    running = checks.check_running(layer, mean, variance, training, momentum, tracked)
+    if running is not None and not training:
+        mean, variance = (moment.repeat_interleave(channels // groups) for moment in running)
+        return ChannelNorm(1, channels, eps, fixed=(mean, variance)), x, weight, bias
+    ghosts = max(len(x) // ghost_size, 1)
+    count = math.prod(x.shape) // (ghosts * groups)
+    checks.check_enough_values(layer, x, count, "pool more samples or more channels")
+    tracker = running and Tracker(count, *running, tracked, momentum)
+    return ChannelNorm(ghosts, groups, eps, tracker=tracker), x, weight, bias
 
 
 def ghost_batch_norm(
@@ -215,7 +227,7 @@ def example_weighted_batch_norm(
     mean, variance = formulas.weigh_moments(own, (0, running_var.to(near.dtype)), alpha)
     scale = scale_and_shift((variance + eps) ** -0.5, weight, None)
     shift = scale_and_shift(-mean, scale, bias)
-    return run(Modulation(torch.zeros_like(scale)), near, scale, shift).to(x.dtype)
+    return run_kind(Modulation, (), near, scale, shift, None).to(x.dtype)
 
 
 def batch_renorm(

@@ -10,6 +10,7 @@ from .. import formulas
 from ..dispatch import run_kind, run_on_sum, run_prepared
 from ..operations.precision import working_dtype
 from ..operations.rows import RowNorm
+from ..operations.unit_length import UnitLength
 from . import checks
 
 
@@ -219,5 +220,8 @@ def normalize(
     """
     checks.check_input("normalize", input, "(...)", 0)
     checks.check_eps("normalize", eps)
-    y = formulas.lp_normalize(input.to(working_dtype(input)), p, dim, eps).to(input.dtype)
+    if p == 2 and type(dim) is int and -input.ndim <= dim < input.ndim and input.is_contiguous():
+        y = run_kind(UnitLength, (dim % input.ndim, dim % input.ndim + 1, eps, False), input, None)
+    else:
+        y = formulas.lp_normalize(input.to(working_dtype(input)), p, dim, eps).to(input.dtype)
     return y if out is None else out.resize_(y.shape).copy_(y)

@@ -1,14 +1,14 @@
 """How transformers vary, condition or replace RMSNorm and LayerNorm."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..dispatch import run, run_kind
+from ..dispatch import run_kind, run_prepared
 from ..operations.dynamic_tanh import Squash
 from ..operations.modulation import Modulation
-from ..operations.precision import working_dtype
 from . import checks
 from .layernorm import ada_layer_norm, layer_norm, rms_norm
 
@@ -141,13 +141,16 @@ def film(x: Tensor, scale: Tensor, shift: Tensor, dim: int = -1) -> Tensor:
     >>> normref.functional.film(x, scale=torch.ones(1, 2), shift=torch.full((1, 2), 10.0))
     tensor([[12., 16.]])
     """
+    return run_prepared(_film, (x, scale, shift), dim)
+
+
+def _film(x: Tensor, scale: Tensor, shift: Tensor, dim: int) -> tuple[Any, ...]:
     checks.check_input("film", x, "(N, ...) with at least 2 axes", 2)
     if dim == 0 or not -x.ndim < dim < x.ndim:
         raise ValueError(f"film expected dim to be an axis of {tuple(x.shape)} after the first, got {dim}")
     checks.check_given("film", scale=scale, shift=shift)
     checks.check_shapes("film", x, (len(x), x.shape[dim]), scale=scale, shift=shift)
-    gain = 1 + scale.to(working_dtype(x))
-    return run(Modulation(torch.zeros_like(gain)), x.movedim(dim, 1), gain, shift).movedim(1, dim)
+    return Modulation(dim % x.ndim, 1.0), x, scale, shift, None
 
 
 def ada_layer_norm_zero(

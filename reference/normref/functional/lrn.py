@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ..dispatch import run, run_kind
+from ..dispatch import run_kind
 from ..operations.lrn import GlobalResponse, LocalResponse
 from . import checks
 
@@ -68,4 +68,4 @@ def global_response_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1
     checks.check_given("global_response_norm", weight=weight, bias=bias)
     checks.check_shapes("global_response_norm", x, x.shape[-1:], weight=weight, bias=bias)
     checks.check_eps("global_response_norm", eps)
-    return run(GlobalResponse(eps), x, weight, bias)
+    return run_kind(GlobalResponse, (eps,), x, weight, bias)

@@ -1,11 +1,12 @@
 """LRN in other frameworks' conventions, and its relatives."""
 
-import torch
 from torch import Tensor
 
 from .. import formulas
+from ..dispatch import run
 from ..formulas.groupnorm import root
 from ..formulas.lrn_variants import local_mean
+from ..operations.lrn import Divisive
 from ..operations.precision import working_dtype
 from . import checks
 from .batchnorm import channel_moments, standardized_by
@@ -141,10 +142,4 @@ def divisive_norm(x: Tensor, weight: Tensor, k: float = 1.0, beta: float = 0.5) 
     checks.check_input("divisive_norm", x, "(N, C, ...)", 2)
     checks.check_given("divisive_norm", weight=weight)
     checks.check_shapes("divisive_norm", x, (x.shape[1], x.shape[1]), weight=weight)
-    wide = x.to(working_dtype(x))
-    with torch.autocast(x.device.type, enabled=False):  # squares overflow in float16
-        if x.ndim > 2 and x.is_contiguous():  # this order of the product needs no transposed copy
-            pool = weight.to(wide.dtype).expand(x.shape[0], -1, -1) @ wide.square().flatten(2)
-        else:
-            pool = formulas.channel_pool(wide, weight.to(wide.dtype))
-    return (wide * (pool.add_(k) ** -beta).view_as(x)).to(x.dtype)
+    return run(Divisive(k, beta), x, weight)

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import formulas
-from ..dispatch import run_kind
-from ..operations.channels import ChannelNorm
-from ..operations.precision import in_working_dtype, working_dtype
+from ..dispatch import run_prepared
+from ..operations.precision import in_working_dtype
+from ..operations.unit_length import UnitLength
 from ..torch_internals import is_observed
 from . import checks
-from .batchnorm import channel_moments, standardized_by
 from .layernorm import layer_norm
 
 WEIGHT = "(C, ...) with at least 2 axes"
@@ -25,6 +25,14 @@ def check_directions(layer: str, v: Tensor) -> None:
             f"{layer} expected every output unit to have a direction, but the weights of unit "
             f"{int(zero.nonzero()[0])} are all zero; start from random weights and zero the gain instead"
         )
+
+
+def _units(weight: Tensor, gain: Tensor, layer: str, name: str, eps: float, centred: bool) -> tuple[Any, ...]:
+    checks.check_input(layer, weight, WEIGHT, 2)
+    checks.check_given(layer, **{name: gain})
+    checks.check_shapes(layer, weight, weight.shape[:1], **{name: gain})
+    checks.check_eps(layer, eps)
+    return UnitLength(1, weight.ndim, eps**0.5, centred), weight, gain
 
 
 def weight_norm(v: Tensor, g: Tensor) -> Tensor:
@@ -48,20 +56,11 @@ def weight_norm(v: Tensor, g: Tensor) -> Tensor:
     >>> normref.functional.weight_norm(torch.tensor([[3.0, 4.0]]), torch.tensor([10.0]))
     tensor([[6., 8.]])
     """
-    checks.check_input("weight_norm", v, WEIGHT, 2)
-    checks.check_given("weight_norm", g=g)
-    checks.check_shapes("weight_norm", v, v.shape[:1], g=g)
-    # A unit's length is the root of its fan-in times its RMS.
-    gain = g.to(working_dtype(v)) * math.prod(v.shape[1:]) ** -0.5
-    weight = run_kind(_unit_norm, (v.shape[0],), v.flatten(1)[None], gain, None)
+    weight = run_prepared(_units, (v, g), "weight_norm", "g", 0.0, False)
     # Reading values would stall a GPU, and break a trace.
-    if v.is_cpu and not is_observed() and math.isnan(weight.detach()[..., :1].sum()):
+    if v.is_cpu and not is_observed() and math.isnan(weight.detach()[:, :1].sum()):
         check_directions("weight_norm", v)
-    return weight.reshape(v.shape)
-
-
-def _unit_norm(units: int) -> ChannelNorm:
-    return ChannelNorm(1, units, 0, centred=False)
+    return weight
 
 
 def weight_standardization(weight: Tensor, eps: float = 1e-5) -> Tensor:
@@ -114,15 +113,7 @@ def scaled_weight_standardization(weight: Tensor, gain: Tensor, eps: float = 1e-
     >>> normref.functional.scaled_weight_standardization(torch.tensor([[1.0, 3.0]]), torch.ones(1))
     tensor([[-0.7071,  0.7071]])
     """
-    layer = "scaled_weight_standardization"
-    checks.check_input(layer, weight, WEIGHT, 2)
-    checks.check_given(layer, gain=gain)
-    checks.check_shapes(layer, weight, weight.shape[:1], gain=gain)
-    checks.check_eps(layer, eps)
-    units = weight.flatten(1)[None]
-    mean, variance = channel_moments(units, per_sample=True)
-    scale = gain * (units.shape[2] * variance).clamp(min=eps).rsqrt()
-    return standardized_by(units, mean, scale).reshape(weight.shape)
+    return run_prepared(_units, (weight, gain), "scaled_weight_standardization", "gain", eps, True)
 
 
 def nf_block(

@@ -34,7 +34,8 @@ class Channels(NamedTuple):
 
     A statistic pools all positions of `pooled_samples` adjacent samples and `pooled_channels` adjacent
     channels, which makes `pooled_values` real ones. That covers BatchNorm, GroupNorm and InstanceNorm.
-    Weight and bias are (channels,), or (batches, channels) if `per_batch`.
+    Weight and bias are (channels,), or (batches, channels) if `per_batch`. With `unit_length`, the divisor
+    is the root of the sum of squares, or of eps if that is more. Only the CPU's kernels offer it.
     """
 
     samples: int
@@ -48,6 +49,7 @@ class Channels(NamedTuple):
     activation: int = NO_ACTIVATION
     centred: bool = True
     per_batch: bool = False
+    unit_length: bool = False
 
     @property
     def batches(self) -> int:

@@ -1,4 +1,4 @@
-"""Local and global response normalization."""
+"""Local and global response normalization, and divisive normalization."""
 
 from types import ModuleType
 from typing import Any
@@ -87,3 +87,43 @@ class GlobalResponse:
             self.plan, dy, x, gain, None, unit, None, True, slope, for_parameters=False
         )
         return dx, dweights.sum(0), dshift.sum(0)
+
+
+class Divisive:
+    """Divides each channel of (N, C, ...) by (k + a weighted sum of all channels' squares) ** beta.
+
+    Its passes are torch's operations, mostly in place. Autograd would make twice as many.
+    """
+
+    elementwise = True
+
+    def __init__(self, k: float, beta: float) -> None:
+        self.k, self.beta = k, beta
+
+    def formula(self, x: Tensor, *parameters: Any) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):  # squares overflow in float16
+            return formulas.divisive_norm(x, formulas.channel_pool(x, *parameters), self.k, self.beta)
+
+    def arrange(self, x: Tensor) -> Tensor | None:
+        learned = isinstance(self.k, Tensor) or isinstance(self.beta, Tensor)
+        return x if x.ndim > 2 and x.is_contiguous() and x.dtype == torch.float32 and not learned else None
+
+    def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, Tensor]:
+        x, y = x.detach(), torch.empty_like(x)
+        base = _mixed(parameters[0], torch.square(x, out=y), torch.empty_like(x)).add_(self.k)
+        return torch.pow(base, -self.beta, out=y).mul_(x), base
+
+    def backward(self, kernels: ModuleType, dy: Tensor, *saved: Any) -> tuple[Tensor, Tensor]:
+        x, weight, base = saved
+        dx = base.pow(-self.beta).mul_(dy)
+        dbase, spare = (dx * x).div_(base), x.square()  # but for a factor of -beta
+        products = x.new_empty(len(x), *weight.shape)
+        torch.bmm(dbase.flatten(2), spare.flatten(2).mT, out=products)
+        dx.addcmul_(x, _mixed(weight.T, dbase, spare), value=-2 * self.beta)
+        return dx, products.sum(0) * -self.beta
+
+
+def _mixed(weight: Tensor, x: Tensor, out: Tensor) -> Tensor:
+    """`weight` times the channels of x, in float32: autocast leaves a product with `out` alone."""
+    torch.bmm(weight.detach().float().expand(len(x), -1, -1), x.flatten(2), out=out.flatten(2))
+    return out

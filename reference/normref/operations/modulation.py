@@ -10,24 +10,36 @@ from .channels import plan_for
 
 
 class Modulation:
-    """(x - origin) * weight + bias for x, (N, C, ...). The others are (N, C), and `origin` is a constant."""
+    """(x - origin) * (`offset` + weight) + bias, where x has its samples first and its channels at `dim`.
+
+    The other three are (N, C). `origin` may be None, and gets no gradient.
+    """
 
     elementwise = True
 
-    def __init__(self, origin: Tensor) -> None:
-        self.origin = origin.detach()
+    def __init__(self, dim: int = 1, offset: float = 0.0) -> None:
+        self.dim, self.offset = dim, offset
+
+    def _gain(self, weight: Tensor) -> Tensor:
+        return weight.detach().float() + self.offset if self.offset else weight
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
-        shape = *x.shape[:2], *[1] * (x.ndim - 2)
-        origin, weight, bias = (tensor.reshape(shape) for tensor in (self.origin, *parameters))
-        return torch.addcmul(bias, x - origin.to(x.dtype), weight)
+        shape = [x.shape[axis] if axis in (0, self.dim) else 1 for axis in range(x.ndim)]
+        weight, bias, origin = parameters
+        near = x if origin is None else x - origin.reshape(shape)
+        return torch.addcmul(bias.reshape(shape), near, weight.reshape(shape) + self.offset)
 
     def arrange(self, x: Tensor) -> Tensor:
-        x, self.plan = plan_for(x, x.shape[0], x.shape[1], 0.0, 0, True, True)
-        return x
+        moved = x.movedim(self.dim, 1)
+        arranged, self.plan = plan_for(moved, moved.shape[0], moved.shape[1], 0.0, 0, True, True)
+        return x if arranged is moved else arranged.movedim(1, self.dim)
 
-    def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, Tensor]:
-        return kernels.channels.forward(self.plan, x, *parameters, None, self.origin)
+    def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, ...]:
+        weight, bias, origin = parameters
+        gain, origin = self._gain(weight), torch.zeros_like(weight) if origin is None else origin
+        y, statistics = kernels.channels.forward(self.plan, x, gain, bias, None, origin)
+        return y, gain, statistics
 
     def backward(self, kernels: ModuleType, dy: Tensor, *saved: Any) -> tuple[Any, ...]:
-        return kernels.channels.backward(self.plan, dy, *saved, None, True)
+        x, _, _, _, gain, statistics = saved
+        return *kernels.channels.backward(self.plan, dy, x, gain, gain, statistics, None, True), None

@@ -25,6 +25,7 @@ from .launch import (
     compiled,
     new_doubles,
     new_floats,
+    new_output,
     stepping,
     workers_for,
 )
@@ -320,7 +321,7 @@ def backward(
     second_statistics: Tensor,
 ) -> tuple[Tensor | None, ...]:
     """The gradients of x, `state`, `weight` and the norms' parameters."""
-    dx, dhidden, workers = torch.empty_like(x), torch.empty_like(hidden), _workers(hidden)
+    dx, dhidden, workers = new_output(x), torch.empty_like(hidden), _workers(hidden)
     dstate = dresults[-state.numel() :].view(state.shape).clone()
     sums = [new_doubles(workers, 2, width).zero_() for width in plan.widths]
     parameters = first_weight, first_bias, second_weight, second_bias

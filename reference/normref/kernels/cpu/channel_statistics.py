@@ -51,6 +51,7 @@ class Job(NamedTuple):
     activation: Pinned[int]
     centred: bool
     per_batch: bool
+    unit_length: Pinned[bool]
 
 
 @compiled
@@ -78,6 +79,14 @@ def origin_at(job: Job, index: int) -> float:
 
 
 @compiled
+def scale_for(job: Job, variance: float) -> float:
+    if not job.unit_length:
+        return inverse_deviation(variance, job.eps)
+    square = variance * job.pooled_values
+    return inverse_deviation(job.eps if square < job.eps else square, 0.0)
+
+
+@compiled
 def settle_moments(job: Job, batch: int, group: int, piece: int, origin: float) -> tuple[float, float]:
     """A statistic's mean and 1 / deviation, from all its pieces. The first piece records it."""
     if job.fixed:
@@ -93,14 +102,14 @@ def settle_moments(job: Job, batch: int, group: int, piece: int, origin: float) 
     if piece == 0 and not (job.shared and batch):
         index = 2 * (batch * job.groups + group)
         job.statistics[index], job.statistics[index + 1] = mean, variance
-    return mean, inverse_deviation(variance, job.eps)
+    return mean, scale_for(job, variance)
 
 
 @compiled
 def recorded_moments(job: Job, batch: int, group: int) -> tuple[float, float]:
     """The mean and 1 / deviation that the forward pass used."""
     index = 2 * (group if job.shared else batch * job.groups + group)
-    return job.statistics[index], inverse_deviation(job.statistics[index + 1], job.eps)
+    return job.statistics[index], scale_for(job, job.statistics[index + 1])
 
 
 @compiled
@@ -152,6 +161,9 @@ def correction(job: Job, batch: int, group: int, mean: float, scale: float) -> t
             sum_dxhat += weight * job.block_sums[index + job.channels]
     share = scale / job.pooled_values
     slope = -sum_product * share
+    if job.unit_length:
+        square = job.statistics[2 * (batch * job.groups + group) + 1] * job.pooled_values
+        slope = 0.0 if square < job.eps else -sum_product * scale
     return slope, (-sum_dxhat * share if job.centred else 0.0) - slope * split(mean)[1] * scale
 
 

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from ..bounds import checked
@@ -13,7 +12,7 @@ from ..plans import Channels
 from . import channels_first, channels_last
 from .blocks import add_blocks
 from .channel_statistics import APPLY, MEASURE, Job
-from .launch import as_floats, launch, new_doubles, new_floats, should_stream, workers_for
+from .launch import as_floats, launch, new_doubles, new_floats, new_output, should_stream, workers_for
 from .vectors import LANES
 
 LONGEST_JOINED_LINE = 1024
@@ -110,7 +109,7 @@ def forward(
     `variance`, shaped like the weight, are used instead of measured ones, for `pooled_channels` of 1.
     A mean alone comes with a variance of 1.
     """
-    y = torch.empty_like(x)
+    y = new_output(x)
     return y, _forward(plan, x, weight, bias, lengths, mean, variance, y)
 
 
@@ -136,7 +135,7 @@ def backward(
     """
     cut = _schedule(plan, fixed, workers_for(x), x.nbytes)
     weight, bias = as_floats(weight), as_floats(bias)
-    dx = torch.empty_like(x) if for_input else None
+    dx = new_output(x) if for_input else None
     sums = new_floats(cut.batches * cut.pieces * 2 * plan.channels)
     steps = (MEASURE if for_parameters or not fixed else 0) | (APPLY if for_input else 0)
     tensors = x, weight, bias, lengths, statistics, dx, None, None, None, dy, sums, as_floats(slope)

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from ..bounds import checked
@@ -18,6 +17,7 @@ from .launch import (
     launch,
     new_doubles,
     new_floats,
+    new_output,
     should_stream,
     workers_for,
 )
@@ -84,7 +84,7 @@ def _sizes(plan: Rows, x: Tensor, workers: int) -> tuple[bool, int, int, int]:
 @checked
 def forward(plan: Rows, x: Tensor, alpha: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """y, for a contiguous x."""
-    y, workers = torch.empty_like(x), workers_for(x)
+    y, workers = new_output(x), workers_for(x)
     sizes = _sizes(plan, x, workers)
     job = Job(x, as_floats(alpha), as_floats(weight), as_floats(bias), y, None, None, None, *sizes)
     launch(forward_block, job, x.dtype, job.blocks, workers)
@@ -94,7 +94,7 @@ def forward(plan: Rows, x: Tensor, alpha: Tensor, weight: Tensor, bias: Tensor) 
 @checked
 def backward(plan: Rows, dy: Tensor, x: Tensor, alpha: Tensor, weight: Tensor) -> tuple[Tensor | None, ...]:
     """(dx, dalpha, dweight, dbias)."""
-    dx, gains, workers = torch.empty_like(x), as_floats(weight), workers_for(x)
+    dx, gains, workers = new_output(x), as_floats(weight), workers_for(x)
     _, blocks, _, width = sizes = _sizes(plan, x, workers)
     sums, dalpha = new_floats(blocks * 2 * width), new_doubles(blocks)
     job = Job(x, as_floats(alpha), gains, None, dx, dy, sums, dalpha, *sizes)

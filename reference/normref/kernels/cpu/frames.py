@@ -8,7 +8,18 @@ from torch import Tensor
 
 from ..bounds import checked
 from ..plans import Frames, Tables
-from .launch import Doubles, Floats, Integers, Values, as_floats, compiled, launch, new_doubles, workers_for
+from .launch import (
+    Doubles,
+    Floats,
+    Integers,
+    Values,
+    as_floats,
+    compiled,
+    launch,
+    new_doubles,
+    new_output,
+    workers_for,
+)
 from .memory import at, given, load, prefetch, store
 from .steps import AHEAD, Block, Matrix, Norm, differentiate, is_live, measure, normalized, put
 from .vectors import LANES, narrow, total, widen, zeros
@@ -76,7 +87,7 @@ def forward(
     track: Callable[[Tensor], None],
 ) -> tuple[Tensor, Tensor]:
     """y and the statistics. After the measured steps, `track(statistics)` must fill in those of the rest."""
-    y, statistics, workers = torch.empty_like(x), new_doubles(plan.steps, 3, plan.channels), workers_for(x)
+    y, statistics, workers = new_output(x), new_doubles(plan.steps, 3, plan.channels), workers_for(x)
     job = Job(x, lengths, as_floats(weight), as_floats(bias), statistics, y, None, None, 0, *plan)
     launch(forward_step, job, x.dtype, plan.measured, workers)
     track(statistics)
@@ -96,7 +107,7 @@ def backward(
     statistics: Tensor,
 ) -> tuple[Tensor | None, ...]:
     """(dx, dweight, dbias)."""
-    dx, workers = torch.empty_like(x), workers_for(x)
+    dx, workers = new_output(x), workers_for(x)
     sums = new_doubles(workers, 2, plan.channels).zero_()
     job = Job(x, lengths, as_floats(weight), None, statistics, dx, dy, sums, 0, *plan)
     launch(backward_step, job, x.dtype, plan.steps, workers)

@@ -10,8 +10,10 @@ holds, that no second pool competes for the cores, and that forked workers and P
 
 import ctypes
 import functools
+import mmap
 import re
 import struct
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args
 
@@ -44,6 +46,8 @@ SCALARS = {int: types.int64, bool: types.int64, float: types.float64}
 VALUES_PER_WORKER = 1 << 14
 # An output this large would only push the inputs out of the last cache.
 STREAMING_BYTES = 7 << 20
+# glibc never reuses the memory of a tensor this large, but maps it afresh.
+MAPPED_BYTES = 32 << 20
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -161,6 +165,24 @@ def as_floats(parameter: Tensor | None) -> Tensor | None:
     if parameter is None or (parameter.dtype is torch.float32 and parameter.is_contiguous()):
         return parameter
     return parameter.detach().float().contiguous()
+
+
+def new_output(x: Tensor) -> Tensor:
+    """Uninitialized memory like x."""
+    output = torch.empty_like(x)
+    if x.nbytes >= MAPPED_BYTES and sys.platform == "linux":
+        _ask_for_huge_pages(output)
+        if tape := recording():
+            tape.add(_ask_for_huge_pages, [output])
+    return output
+
+
+def _ask_for_huge_pages(output: Tensor) -> None:
+    """As NumPy does. Fresh memory comes a page at a time, and small pages cost more than the kernel does."""
+    start = output.data_ptr()
+    skipped = -start % mmap.PAGESIZE
+    span = ctypes.c_void_p(start + skipped), ctypes.c_size_t(output.nbytes - skipped)
+    ctypes.CDLL(None).madvise(*span, mmap.MADV_HUGEPAGE)
 
 
 # Uninitialized memory of a given shape, whatever torch's default dtype and device are.

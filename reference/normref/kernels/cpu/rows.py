@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from ..bounds import checked
@@ -19,6 +18,7 @@ from .launch import (
     launch,
     new_doubles,
     new_floats,
+    new_output,
     should_stream,
     workers_for,
 )
@@ -168,7 +168,7 @@ def forward(
     plan: Rows, x: Tensor, weight: Tensor | None, bias: Tensor | None, residual: Tensor | None
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """Normalize x, or x + residual. Returns y, that sum or None, and what `backward` needs to know."""
-    y, summed = torch.empty_like(x), None if residual is None else torch.empty_like(x)
+    y, summed = new_output(x), None if residual is None else new_output(x)
     # A very short row is hardly larger than its statistics, so the backward pass measures it again.
     remembered = plan.width * x.itemsize > 96 or not plan.centred
     statistics, workers = new_doubles(2 * plan.sets * plan.rows) if remembered else None, workers_for(x)
@@ -195,7 +195,7 @@ def backward(
     dsummed: Tensor | None = None,
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
     """(dx, dweight, dbias). After a residual, `x` is the sum, and its own gradient `dsummed` joins dx."""
-    dx, weight, bias, workers = torch.empty_like(x), as_floats(weight), as_floats(bias), workers_for(x)
+    dx, weight, bias, workers = new_output(x), as_floats(weight), as_floats(bias), workers_for(x)
     blocks = _blocks(plan, workers)
     tasks = plan.sets * blocks
     sums = None if weight is None and bias is None else new_floats(tasks * 2 * plan.width)

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..bounds import checked
 from ..plans import Window
 from .elementary import inverse_power
-from .launch import Floats, Pinned, Values, Vector, compiled, launch, should_stream, workers_for
+from .launch import Floats, Pinned, Values, Vector, compiled, launch, new_output, should_stream, workers_for
 from .memory import at, load, prefetch, store
 from .vectors import LANES, zeros
 
@@ -108,7 +108,7 @@ def backward_tile(job: Job, task: int, worker: int) -> None:
 
 
 def _run(kernel: Callable[..., None], plan: Window, x: Tensor, dy: Tensor | None) -> Tensor:
-    workers, output = workers_for(x), torch.empty_like(x)
+    workers, output = workers_for(x), new_output(x)
     values = min(TILE_VALUES, x.numel() // (4 * workers))
     breadth = min(plan.inner, max(4, values // plan.channels // LANES) * LANES)
     room = (plan.channels + plan.size) * breadth + 2 * LANES

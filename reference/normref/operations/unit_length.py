@@ -1,0 +1,49 @@
+"""Giving vectors a length: WeightNorm, Scaled Weight Standardization and L2 normalization."""
+
+import math
+from types import ModuleType
+from typing import Any
+
+from torch import Tensor
+
+from ..backends import current_choice
+from ..formulas.arrays import along
+from ..formulas.layernorm import lp_normalize
+from ..kernels.plans import Channels
+from .precision import near_zero
+
+
+class UnitLength:
+    """Divides x by its L2 norm over the axes from `first` to before `stop`, or by `least` if that is more.
+
+    If `centred`, the mean comes off first. The one parameter, a gain, needs the axes after the first.
+    """
+
+    elementwise = True
+
+    def __init__(self, first: int, stop: int, least: float, centred: bool) -> None:
+        self.first, self.stop, self.least, self.centred = first, stop, float(least), centred
+
+    def formula(self, x: Tensor, *parameters: Any) -> Tensor:
+        (gain,), axes = parameters, tuple(range(self.first, self.stop))
+        if self.centred:
+            x, _ = near_zero(x, axes)
+            x = x - x.mean(axes, keepdim=True)
+        y = lp_normalize(x, 2, axes, self.least)
+        return y if gain is None else along(0, gain, x) * y
+
+    def arrange(self, x: Tensor) -> Tensor | None:
+        if not (x.is_cpu and current_choice() == "auto"):  # the Triton kernels have no least norm
+            return None
+        parts = x.shape[: self.first], x.shape[self.first : self.stop], x.shape[self.stop :]
+        outer, size, inner = map(math.prod, parts)
+        sizes = (1, outer, size, False) if inner == 1 else (outer, inner, size, True)
+        self.plan = Channels(*sizes, 1, 1, size, self.least**2, centred=self.centred, unit_length=True)
+        return x.contiguous()
+
+    def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, Tensor]:
+        return kernels.channels.forward(self.plan, x, *parameters, None)
+
+    def backward(self, kernels: ModuleType, dy: Tensor, *saved: Any) -> tuple[Any, ...]:
+        x, gain, statistics = saved
+        return kernels.channels.backward(self.plan, dy, x, gain, None, statistics)[:2]
