@@ -6,23 +6,30 @@ the values in the cache.
 
 from .channel_statistics import (
     APPLY,
+    HIGH,
+    LINEAR,
+    MEAN,
     MEASURE,
+    PRODUCT,
+    ROUNDED_SCALE,
     Job,
-    affine,
-    channels_of,
-    correction,
+    Part,
+    coefficients,
     depends_on_x,
-    origin_at,
     output,
+    part_of,
     prefetch_output,
+    recall_forward,
     record_gradient_sums,
-    recorded_moments,
-    settle_moments,
-    sums_index,
+    record_sums,
+    settle_backward,
+    settle_forward,
+    tabulate_origins,
     upstream,
+    wide,
 )
 from .launch import compiled
-from .memory import given, load, prefetch, store, within
+from .memory import at, given, load, prefetch, store, within
 from .vectors import LANES, total, widen, zeros
 
 STRETCH = 64  # the most vectors that are added up in float32 before float64 takes over
@@ -31,31 +38,19 @@ AHEAD = 1024  # in a larger task
 
 
 @compiled
-def locate(job: Job, task: int) -> tuple[int, range, int]:
-    """A task's batch, groups and piece."""
-    unit, piece = divmod(task, job.pieces)
-    batch, strip = divmod(unit, -(-job.groups // job.breadth))
-    return batch, range(strip * job.breadth, min(job.groups, (strip + 1) * job.breadth)), piece
+def samples_of(job: Job, part: Part) -> range:
+    return range(part.batch * job.pooled_samples, (part.batch + 1) * job.pooled_samples)
 
 
 @compiled
-def origin_of(job: Job, batch: int, group: int) -> float:
-    return origin_at(job, span(job, batch * job.pooled_samples, group * job.pooled_channels, 0, 1)[0])
-
-
-@compiled
-def samples_of(job: Job, batch: int) -> range:
-    return range(batch * job.pooled_samples, (batch + 1) * job.pooled_samples)
-
-
-@compiled
-def span(job: Job, sample: int, channel: int, piece: int, planes: int) -> tuple[int, int]:
-    """Where a piece of some adjacent planes starts and stops."""
-    first, values = (sample * job.channels + channel) * job.positions, planes * job.positions
+def span(job: Job, part: Part, sample: int, channel: int, planes: int) -> tuple[int, int]:
+    """Where the task's piece of some adjacent planes starts and stops."""
+    first = (sample * job.channels + part.first_channel + channel) * job.positions
+    values = planes * job.positions
     if job.pieces == 1:
         return first, first + values
     length = -(-values // (job.pieces * LANES)) * LANES
-    return first + piece * length, first + min(values, (piece + 1) * length)
+    return first + part.piece * length, first + min(values, (part.piece + 1) * length)
 
 
 @compiled
@@ -73,24 +68,31 @@ def next_task(job: Job) -> int:
 
 
 @compiled
-def measure_forward(job: Job, batch: int, group: int, piece: int, origin: float) -> None:
+def look_up(job: Job, part: Part, table: int, channel: int) -> tuple[float, float, float]:
+    """A channel's coefficients in three adjacent tables."""
+    values = at(coefficients(job, part, table), channel)
+    return values[0], values[job.columns], values[2 * job.columns]
+
+
+@compiled
+def measure_forward(job: Job, part: Part, group: int) -> None:
+    origin = wide(job, part, MEAN)[group]
     linear = square = widen(zeros())
-    for sample in samples_of(job, batch):
-        start, stop = span(job, sample, group * job.pooled_channels, piece, job.pooled_channels)
+    for sample in samples_of(job, part):
+        start, stop = span(job, part, sample, group * job.pooled_channels, job.pooled_channels)
         for i in range(start, stop, LANES):
             prefetch(job.x, i + next_task(job))
             distance = within(widen(load(job.x, i, stop)) - origin, i, stop)
             linear += distance
             square += distance * distance
-    index = sums_index(job, batch, piece, group)
-    job.sums[index], job.sums[index + job.channels] = total(linear), total(square)
+    wide(job, part, LINEAR)[group], wide(job, part, PRODUCT)[group] = total(linear), total(square)
 
 
 @compiled
-def apply_forward(job: Job, batch: int, channel: int, piece: int, mean: float, scale: float) -> None:
-    high, gain, shift = affine(job, batch, channel, mean, scale)
-    for sample in samples_of(job, batch):
-        for start, stop in aligned(job, *span(job, sample, channel, piece, 1)):
+def apply_forward(job: Job, part: Part, channel: int) -> None:
+    high, gain, shift = look_up(job, part, HIGH, channel)
+    for sample in samples_of(job, part):
+        for start, stop in aligned(job, *span(job, part, sample, channel, 1)):
             for i in range(start, stop, LANES):
                 prefetch_output(job, i + next_task(job))
                 if job.fixed:
@@ -101,25 +103,27 @@ def apply_forward(job: Job, batch: int, channel: int, piece: int, mean: float, s
 
 @compiled
 def forward(job: Job, task: int, worker: int) -> None:
-    batch, groups, piece = locate(job, task)
+    part = part_of(job, task, worker)
+    if not job.fixed:
+        first_plane = part.batch * job.pooled_samples * job.channels + part.first_channel
+        tabulate_origins(job, part, first_plane * job.positions, job.pooled_channels * job.positions)
     if job.steps & MEASURE:
-        for group in groups:
-            measure_forward(job, batch, group, piece, origin_of(job, batch, group))
+        for group in range(part.groups):
+            measure_forward(job, part, group)
+        record_sums(job, part)
     if job.steps & APPLY:
-        for group in groups:
-            mean, scale = settle_moments(job, batch, group, piece, origin_of(job, batch, group))
-            if given(job.output):
-                for channel in channels_of(job, group):
-                    apply_forward(job, batch, channel, piece, mean, scale)
+        settle_forward(job, part)
+        for channel in range(part.channels if given(job.output) else 0):
+            apply_forward(job, part, channel)
 
 
 @compiled
-def measure_backward(job: Job, batch: int, channel: int, piece: int, mean: float, scale: float) -> None:
-    high, gain, shift = affine(job, batch, channel, mean, scale)
+def measure_backward(job: Job, part: Part, channel: int) -> None:
+    high, gain, shift = look_up(job, part, HIGH, channel)
     sum_linear = sum_product = 0.0
     linear, product, vectors = zeros(), zeros(), 0
-    for sample in samples_of(job, batch):
-        start, stop = span(job, sample, channel, piece, 1)
+    for sample in samples_of(job, part):
+        start, stop = span(job, part, sample, channel, 1)
         for i in range(start, stop, LANES):
             prefetch(job.dy, i + next_task(job))
             distance = within(load(job.x, i, stop) - high, i, stop)
@@ -128,17 +132,16 @@ def measure_backward(job: Job, batch: int, channel: int, piece: int, mean: float
             if vectors == STRETCH:
                 sum_linear, sum_product = sum_linear + total(linear), sum_product + total(product)
                 linear, product, vectors = zeros(), zeros(), 0
-    index = sums_index(job, batch, piece, channel)
-    record_gradient_sums(job, index, sum_linear + total(linear), sum_product + total(product), mean, scale)
+    wide(job, part, LINEAR)[channel] = sum_linear + total(linear)
+    wide(job, part, PRODUCT)[channel] = sum_product + total(product)
 
 
 @compiled
-def apply_backward(
-    job: Job, batch: int, channel: int, piece: int, mean: float, scale: float, slope: float, level: float
-) -> None:
-    high, gain, shift = affine(job, batch, channel, mean, scale)
-    for sample in samples_of(job, batch):
-        for start, stop in aligned(job, *span(job, sample, channel, piece, 1)):
+def apply_backward(job: Job, part: Part, channel: int) -> None:
+    high, gain, shift = look_up(job, part, HIGH, channel)
+    scale, slope, level = look_up(job, part, ROUNDED_SCALE, channel)
+    for sample in samples_of(job, part):
+        for start, stop in aligned(job, *span(job, part, sample, channel, 1)):
             for i in range(start, stop, LANES):
                 prefetch(job.x, i + next_task(job))
                 prefetch_output(job, i + next_task(job))
@@ -151,15 +154,13 @@ def apply_backward(
 
 @compiled
 def backward(job: Job, task: int, worker: int) -> None:
-    batch, groups, piece = locate(job, task)
+    part = part_of(job, task, worker)
+    recall_forward(job, part)
     if job.steps & MEASURE:
-        for group in groups:
-            mean, scale = recorded_moments(job, batch, group)
-            for channel in channels_of(job, group):
-                measure_backward(job, batch, channel, piece, mean, scale)
+        for channel in range(part.channels):
+            measure_backward(job, part, channel)
+        record_gradient_sums(job, part)
     if job.steps & APPLY:
-        for group in groups:
-            mean, scale = recorded_moments(job, batch, group)
-            slope, level = correction(job, batch, group, mean, scale)
-            for channel in channels_of(job, group):
-                apply_backward(job, batch, channel, piece, mean, scale, slope, level)
+        settle_backward(job, part)
+        for channel in range(part.channels):
+            apply_backward(job, part, channel)

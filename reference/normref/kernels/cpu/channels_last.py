@@ -7,88 +7,80 @@ line belongs to channel j % channels.
 
 from .channel_statistics import (
     APPLY,
+    HIGH,
+    LINEAR,
+    MEAN,
     MEASURE,
+    PRODUCT,
+    ROUNDED_SCALE,
     Job,
-    affine,
-    channels_of,
-    correction,
+    Part,
+    coefficients,
     depends_on_x,
-    origin_at,
+    fill,
+    get,
     output,
+    part_of,
+    pool_channels,
     prefetch_output,
+    put,
+    recall_forward,
     record_gradient_sums,
-    recorded_moments,
-    settle_moments,
-    sums_index,
+    record_sums,
+    settle_backward,
+    settle_forward,
+    spread_groups,
+    tabulate_origins,
     upstream,
+    wide,
 )
-from .launch import Doubles, Floats, Vector, compiled
-from .memory import as_floats_at, at, given, load, prefetch, store, within
+from .launch import Floats, Vector, compiled
+from .memory import at, given, load, prefetch, store, within
 from .vectors import LANES, widen, zeros
 
 TILE_VALUES = 4096  # in a tile, whose sums stay in registers between two visits to the tables
 AHEAD = 1024
-HIGH, GAIN, SHIFT, SCALE, SLOPE, LEVEL = range(6)
-SCRATCH_PER_COLUMN = 5  # in float64: two sums, and six float32 coefficients
 
 
 @compiled
-def workspace(job: Job, worker: int) -> tuple[Doubles, Floats]:
-    """A worker's own sums, (2, period), and tables, (6, period)."""
-    sums = at(job.scratch, worker * SCRATCH_PER_COLUMN * (job.period + LANES))
-    return sums, as_floats_at(sums, 2 * job.period)
+def look_up(job: Job, part: Part, table: int, column: int) -> tuple[Vector, Vector, Vector]:
+    """The coefficients in three adjacent tables."""
+    values = coefficients(job, part, table)
+    return get(values, column), get(values, column + job.columns), get(values, column + 2 * job.columns)
 
 
 @compiled
-def tabulate(job: Job, tables: Floats, table: int, channel: int, value: float) -> None:
-    tables[table * job.period + channel] = value
-    while job.looped and (channel := channel + job.channels) < job.period:
-        tables[table * job.period + channel] = value
+def repeat_along_line(job: Job, table: Floats, tables: int) -> None:
+    for first in range(0, tables * job.columns, job.columns):
+        for column in range(first + job.channels, first + job.period):
+            table[column] = table[column - job.channels]
 
 
 @compiled
-def look_up(job: Job, tables: Floats, table: int, column: int) -> Vector:
-    return load(at(tables, table * job.period), column, job.period)
+def clear_sums(job: Job, part: Part) -> None:
+    fill(wide(job, part, LINEAR), 0, 2 * job.columns, 0.0)
 
 
 @compiled
-def look_up_affine(job: Job, tables: Floats, column: int) -> tuple[Vector, Vector, Vector]:
-    return (
-        look_up(job, tables, HIGH, column),
-        look_up(job, tables, GAIN, column),
-        look_up(job, tables, SHIFT, column),
-    )
+def add_to_sums(job: Job, part: Part, column: int, linear: Vector, product: Vector) -> None:
+    linears, products = wide(job, part, LINEAR), wide(job, part, PRODUCT)
+    put(linears, column, get(linears, column) + linear)
+    put(products, column, get(products, column) + product)
 
 
 @compiled
-def tabulate_affine(job: Job, tables: Floats, batch: int, group: int, mean: float, scale: float) -> None:
-    for channel in channels_of(job, group):
-        high, gain, shift = affine(job, batch, channel, mean, scale)
-        tabulate(job, tables, HIGH, channel, high)
-        tabulate(job, tables, GAIN, channel, gain)
-        tabulate(job, tables, SHIFT, channel, shift)
+def fold_sums(job: Job, part: Part) -> None:
+    """From the columns of a line to the channels."""
+    linears, products = wide(job, part, LINEAR), wide(job, part, PRODUCT)
+    for column in range(job.period - 1, job.channels - 1, -1):
+        linears[column - job.channels] += linears[column]
+        products[column - job.channels] += products[column]
 
 
 @compiled
-def clear(values: Floats, start: int, stop: int, zero: Vector, streaming: bool = False) -> None:
+def clear_padding(job: Job, start: int, stop: int) -> None:
     for i in range(start, stop, LANES):
-        store(values, i, stop, zero, streaming)
-
-
-@compiled
-def add_to_sums(job: Job, sums: Doubles, column: int, first: Vector, second: Vector) -> None:
-    period, seconds = job.period, at(sums, job.period)
-    store(sums, column, period, load(sums, column, period) + first)
-    store(seconds, column, period, load(seconds, column, period) + second)
-
-
-@compiled
-def channel_sums(job: Job, sums: Doubles, channel: int) -> tuple[float, float]:
-    first, second = sums[channel], sums[job.period + channel]
-    while job.looped and (channel := channel + job.channels) < job.period:
-        first += sums[channel]
-        second += sums[job.period + channel]
-    return first, second
+        store(job.output, i, stop, zeros(), job.streaming)
 
 
 @compiled
@@ -135,11 +127,11 @@ def tile_at(job: Job, top: int, stop: int) -> tuple[int, int, int]:
 
 
 @compiled
-def measure_forward(job: Job, top: int, stop: int, sums: Doubles, tables: Floats) -> None:
+def measure_forward(job: Job, part: Part, top: int, stop: int) -> None:
     while top < stop:
         lines, width, ahead = tile_at(job, top, stop)
         for column in range(0, width, LANES):
-            origin = widen(look_up(job, tables, HIGH, column))
+            origin = get(wide(job, part, MEAN), column)
             linear = square = widen(zeros())
             for line in range(lines):
                 prefetch(job.x, ahead + column * lines + line * LANES)
@@ -147,16 +139,16 @@ def measure_forward(job: Job, top: int, stop: int, sums: Doubles, tables: Floats
                 distance = within(widen(x) - origin, column, width)
                 linear += distance
                 square += distance * distance
-            add_to_sums(job, sums, column, linear, square)
+            add_to_sums(job, part, column, linear, square)
         top += lines * width
 
 
 @compiled
-def apply_forward(job: Job, top: int, stop: int, tables: Floats) -> None:
+def apply_forward(job: Job, part: Part, top: int, stop: int) -> None:
     while top < stop:
         lines, width, ahead = tile_at(job, top, stop)
         for column in range(0, width, LANES):
-            high, gain, shift = look_up_affine(job, tables, column)
+            high, gain, shift = look_up(job, part, HIGH, column)
             for line in range(lines):
                 prefetch(job.x, ahead + column * lines + line * LANES)
                 prefetch_output(job, ahead + column * lines + line * LANES)
@@ -168,41 +160,36 @@ def apply_forward(job: Job, top: int, stop: int, tables: Floats) -> None:
 
 @compiled
 def forward(job: Job, task: int, worker: int) -> None:
-    batch, piece = divmod(task, job.pieces)
-    sums, tables = workspace(job, worker)
-    first_row = first_real_row(job, batch)
+    part = part_of(job, task, worker)
     if job.steps & MEASURE:
-        clear(sums, 0, 2 * job.period, widen(zeros()))
-        for group in range(job.groups):
-            for channel in channels_of(job, group):
-                tabulate(job, tables, HIGH, channel, origin_at(job, first_row + group * job.pooled_channels))
+        tabulate_origins(job, part, first_real_row(job, part.batch), job.pooled_channels)
+        spread_groups(job, part, wide(job, part, MEAN))
+        repeat_along_line(job, wide(job, part, MEAN), 1)
+        clear_sums(job, part)
         for segment in range(segments(job)):
-            start, stop, _ = span(job, batch, segment, piece)
-            measure_forward(job, start, stop, sums, tables)
-        for group in range(job.groups):
-            linear = square = 0.0
-            for channel in channels_of(job, group):
-                first, second = channel_sums(job, sums, channel)
-                linear, square = linear + first, square + second
-            index = sums_index(job, batch, piece, group)
-            job.sums[index], job.sums[index + job.channels] = linear, square
+            start, stop, _ = span(job, part.batch, segment, part.piece)
+            measure_forward(job, part, start, stop)
+        fold_sums(job, part)
+        pool_channels(job, part, wide(job, part, LINEAR))
+        pool_channels(job, part, wide(job, part, PRODUCT))
+        record_sums(job, part)
     if job.steps & APPLY:
-        for group in range(job.groups):
-            origin = origin_at(job, first_row + group * job.pooled_channels)
-            mean, scale = settle_moments(job, batch, group, piece, origin)
-            tabulate_affine(job, tables, batch, group, mean, scale)
+        if not job.fixed:
+            tabulate_origins(job, part, first_real_row(job, part.batch), job.pooled_channels)
+        settle_forward(job, part)
+        repeat_along_line(job, coefficients(job, part, HIGH), 3)
         for segment in range(segments(job) if given(job.output) else 0):
-            start, stop, end = span(job, batch, segment, piece)
-            apply_forward(job, start, stop, tables)
-            clear(job.output, stop, end, zeros(), job.streaming)
+            start, stop, end = span(job, part.batch, segment, part.piece)
+            apply_forward(job, part, start, stop)
+            clear_padding(job, stop, end)
 
 
 @compiled
-def measure_backward(job: Job, top: int, stop: int, sums: Doubles, tables: Floats) -> None:
+def measure_backward(job: Job, part: Part, top: int, stop: int) -> None:
     while top < stop:
         lines, width, ahead = tile_at(job, top, stop)
         for column in range(0, width, LANES):
-            high, gain, shift = look_up_affine(job, tables, column)
+            high, gain, shift = look_up(job, part, HIGH, column)
             linear = product = zeros()
             for line in range(lines):
                 prefetch(job.x, ahead + column * lines + line * LANES)
@@ -212,18 +199,17 @@ def measure_backward(job: Job, top: int, stop: int, sums: Doubles, tables: Float
                 dy = upstream(job, load(at(job.dy, start), column, width), distance, gain, shift)
                 linear += dy
                 product += dy * distance
-            add_to_sums(job, sums, column, widen(linear), widen(product))
+            add_to_sums(job, part, column, widen(linear), widen(product))
         top += lines * width
 
 
 @compiled
-def apply_backward(job: Job, top: int, stop: int, tables: Floats) -> None:
+def apply_backward(job: Job, part: Part, top: int, stop: int) -> None:
     while top < stop:
         lines, width, ahead = tile_at(job, top, stop)
         for column in range(0, width, LANES):
-            high, gain, shift = look_up_affine(job, tables, column)
-            scale, slope = look_up(job, tables, SCALE, column), look_up(job, tables, SLOPE, column)
-            level = look_up(job, tables, LEVEL, column)
+            high, gain, shift = look_up(job, part, HIGH, column)
+            scale, slope, level = look_up(job, part, ROUNDED_SCALE, column)
             for line in range(lines):
                 prefetch(job.x, ahead + column * lines + line * LANES)
                 prefetch(job.dy, ahead + column * lines + line * LANES)
@@ -239,32 +225,20 @@ def apply_backward(job: Job, top: int, stop: int, tables: Floats) -> None:
 
 @compiled
 def backward(job: Job, task: int, worker: int) -> None:
-    batch, piece = divmod(task, job.pieces)
-    sums, tables = workspace(job, worker)
-    for group in range(job.groups):
-        mean, scale = recorded_moments(job, batch, group)
-        tabulate_affine(job, tables, batch, group, mean, scale)
+    part = part_of(job, task, worker)
+    recall_forward(job, part)
+    repeat_along_line(job, coefficients(job, part, HIGH), 3)
     if job.steps & MEASURE:
-        clear(sums, 0, 2 * job.period, widen(zeros()))
+        clear_sums(job, part)
         for segment in range(segments(job)):
-            start, stop, _ = span(job, batch, segment, piece)
-            measure_backward(job, start, stop, sums, tables)
-        for group in range(job.groups):
-            mean, scale = recorded_moments(job, batch, group)
-            for channel in channels_of(job, group):
-                linear, product = channel_sums(job, sums, channel)
-                record_gradient_sums(
-                    job, sums_index(job, batch, piece, channel), linear, product, mean, scale
-                )
+            start, stop, _ = span(job, part.batch, segment, part.piece)
+            measure_backward(job, part, start, stop)
+        fold_sums(job, part)
+        record_gradient_sums(job, part)
     if job.steps & APPLY:
-        for group in range(job.groups):
-            mean, scale = recorded_moments(job, batch, group)
-            slope, level = correction(job, batch, group, mean, scale)
-            for channel in channels_of(job, group):
-                tabulate(job, tables, SCALE, channel, scale)
-                tabulate(job, tables, SLOPE, channel, slope)
-                tabulate(job, tables, LEVEL, channel, level)
+        settle_backward(job, part)
+        repeat_along_line(job, coefficients(job, part, ROUNDED_SCALE), 3)
         for segment in range(segments(job)):
-            start, stop, end = span(job, batch, segment, piece)
-            apply_backward(job, start, stop, tables)
-            clear(job.output, stop, end, zeros(), job.streaming)
+            start, stop, end = span(job, part.batch, segment, part.piece)
+            apply_backward(job, part, start, stop)
+            clear_padding(job, stop, end)

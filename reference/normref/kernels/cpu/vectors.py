@@ -133,6 +133,25 @@ def total(builder: Any, vector: Any) -> Any:
     return call(builder, name, lane, lane(-0.0), vector, fastmath=["reassoc"])
 
 
+def _shuffled(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
+    halves = lanes[:LANES], lanes[LANES:]
+    return cgutils.pack_array(
+        builder, [builder.shuffle_vector(first, second, WORDS(half)) for half in halves]
+    )
+
+
+@instruction(types.UniTuple(WIDE, 2))
+def interleave(builder: Any, first: Any, second: Any) -> Any:
+    """The lanes of the two vectors in turn, as two vectors."""
+    return _shuffled(builder, first, second, [i // 2 + i % 2 * LANES for i in range(2 * LANES)])
+
+
+@instruction(types.UniTuple(WIDE, 2))
+def separate(builder: Any, first: Any, second: Any) -> Any:
+    """The inverse of `interleave`."""
+    return _shuffled(builder, first, second, [*range(0, 2 * LANES, 2), *range(1, 2 * LANES, 2)])
+
+
 @instruction(_same)
 def rounded_product(builder: Any, left: Any, right: Any) -> Any:
     """A product that is never fused with a later sum, so that it has one value wherever it is used."""
