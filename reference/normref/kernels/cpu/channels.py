@@ -11,13 +11,14 @@ from ..bounds import checked
 from ..plans import Channels
 from . import channels_first, channels_last
 from .blocks import add_blocks
-from .channel_statistics import APPLY, MEASURE, SCRATCH_PER_COLUMN, Job
+from .channel_statistics import APPLY, MEASURE, Job
+from .channel_tables import SCRATCH_PER_COLUMN
 from .launch import as_floats, launch, new_doubles, new_floats, new_output, should_stream, workers_for
 from .vectors import LANES
 
 LONGEST_JOINED_LINE = 1024
-# Small statistics share a task, so that their coefficients are computed together.
-SHORTEST_TASK = 4096
+# Small statistics share a task, so that the processor can overlap their divisions and roots.
+SHORTEST_TASK = 1024
 # In a ragged plane this long, the whole cache lines are worth streaming.
 SHORTEST_REALIGNED = 512
 
@@ -43,16 +44,15 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
     if plan.channels_last:
         run = math.lcm(plan.channels, LANES)
         period = run = run if run <= LONGEST_JOINED_LINE else plan.channels
-        units, breadth = batches, groups
+        units, breadth = batches, 0
     else:
         breadth = min(groups, max(1, SHORTEST_TASK // plan.pooled_values))
-        units, period = batches * -(-groups // breadth), breadth * plan.pooled_channels
+        units, period = batches * -(-groups // breadth), 0
         run = plan.positions if plan.positions < SHORTEST_REALIGNED else LANES
     pieces = 1 if units >= 4 * workers else workers // math.gcd(units, workers)
     columns = period + -period % LANES
     streaming = should_stream(size, run)
-    realigned = streaming and not plan.channels_last and plan.positions % LANES > 0
-    settings = columns, period, breadth, pieces, streaming, realigned, shared, batches, groups, *plan
+    settings = columns, period, breadth, pieces, streaming, shared, batches, groups, *plan
     return Schedule(
         batches, pieces, units * pieces, workers, workers * SCRATCH_PER_COLUMN * columns, settings
     )
@@ -61,7 +61,8 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
 def _run(
     kernel: Callable[..., None], steps: int, tensors: tuple[Any, ...], fixed: bool, cut: Schedule
 ) -> None:
-    fields: tuple[Any, ...] = *tensors, fixed, new_doubles(cut.scratch), *cut.settings
+    scratch = new_doubles(cut.scratch) if cut.scratch else None
+    fields: tuple[Any, ...] = *tensors, fixed, scratch, *cut.settings
     apart = steps == MEASURE | APPLY and cut.pieces > 1 and not fixed
     for step in (MEASURE, APPLY) if apart else (steps,):
         launch(kernel, Job(step, *fields), tensors[0].dtype, cut.tasks, cut.workers)

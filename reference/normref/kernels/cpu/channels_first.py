@@ -6,30 +6,24 @@ the values in the cache.
 
 from .channel_statistics import (
     APPLY,
-    HIGH,
-    LINEAR,
-    MEAN,
     MEASURE,
-    PRODUCT,
-    ROUNDED_SCALE,
     Job,
-    Part,
-    coefficients,
+    affine,
+    correction,
     depends_on_x,
+    origin_at,
     output,
-    part_of,
+    parameters_of,
     prefetch_output,
-    recall_forward,
-    record_gradient_sums,
-    record_sums,
-    settle_backward,
-    settle_forward,
-    tabulate_origins,
+    product_with_xhat,
+    scale_for,
+    statistics_of,
+    sums_index,
     upstream,
-    wide,
 )
-from .launch import compiled
-from .memory import at, given, load, prefetch, store, within
+from .launch import Floats, compiled
+from .memory import given, load, prefetch, store, within
+from .moments import moments_from
 from .vectors import LANES, total, widen, zeros
 
 STRETCH = 64  # the most vectors that are added up in float32 before float64 takes over
@@ -38,26 +32,42 @@ AHEAD = 1024  # in a larger task
 
 
 @compiled
-def samples_of(job: Job, part: Part) -> range:
-    return range(part.batch * job.pooled_samples, (part.batch + 1) * job.pooled_samples)
+def locate(job: Job, task: int) -> tuple[int, range, int]:
+    """A task's batch, groups and piece."""
+    unit, piece = divmod(task, job.pieces)
+    batch, strip = divmod(unit, -(-job.groups // job.breadth))
+    return batch, range(strip * job.breadth, min(job.groups, (strip + 1) * job.breadth)), piece
 
 
 @compiled
-def span(job: Job, part: Part, sample: int, channel: int, planes: int) -> tuple[int, int]:
-    """Where the task's piece of some adjacent planes starts and stops."""
-    first = (sample * job.channels + part.first_channel + channel) * job.positions
-    values = planes * job.positions
+def origin_of(job: Job, batch: int, group: int) -> float:
+    return origin_at(job, span(job, batch * job.pooled_samples, group * job.pooled_channels, 0, 1)[0])
+
+
+@compiled
+def channels_of(job: Job, group: int) -> range:
+    return range(group * job.pooled_channels, (group + 1) * job.pooled_channels)
+
+
+@compiled
+def samples_of(job: Job, batch: int) -> range:
+    return range(batch * job.pooled_samples, (batch + 1) * job.pooled_samples)
+
+
+@compiled
+def span(job: Job, sample: int, channel: int, piece: int, planes: int) -> tuple[int, int]:
+    """Where a piece of some adjacent planes starts and stops."""
+    first, values = (sample * job.channels + channel) * job.positions, planes * job.positions
     if job.pieces == 1:
         return first, first + values
     length = -(-values // (job.pieces * LANES)) * LANES
-    return first + part.piece * length, first + min(values, (part.piece + 1) * length)
+    return first + piece * length, first + min(values, (piece + 1) * length)
 
 
 @compiled
-def aligned(job: Job, start: int, stop: int) -> tuple[tuple[int, int], tuple[int, int]]:
-    """A span, cut where its first whole cache line begins. Only whole lines can be streamed."""
-    middle = min(stop, start + -start % LANES) if job.realigned else start
-    return (start, middle), (middle, stop)
+def lines(start: int, stop: int) -> range:
+    """The cache lines that hold a span. A store across two lines is slow, and cannot be streamed."""
+    return range(start & -LANES, stop, LANES)
 
 
 @compiled
@@ -68,62 +78,111 @@ def next_task(job: Job) -> int:
 
 
 @compiled
-def look_up(job: Job, part: Part, table: int, channel: int) -> tuple[float, float, float]:
-    """A channel's coefficients in three adjacent tables."""
-    values = at(coefficients(job, part, table), channel)
-    return values[0], values[job.columns], values[2 * job.columns]
+def parameter(job: Job, values: Floats, batch: int, channel: int, default: float) -> float:
+    return parameters_of(job, values, batch)[channel] if given(values) else default
 
 
 @compiled
-def measure_forward(job: Job, part: Part, group: int) -> None:
-    origin = wide(job, part, MEAN)[group]
+def coefficients(job: Job, batch: int, channel: int, mean: float, scale: float) -> tuple[float, float, float]:
+    weight, bias = (
+        parameter(job, job.weight, batch, channel, 1.0),
+        parameter(job, job.bias, batch, channel, 0.0),
+    )
+    return affine(mean, scale, weight, bias)
+
+
+@compiled
+def settle_moments(job: Job, batch: int, group: int, piece: int) -> tuple[float, float]:
+    """A statistic's mean and 1 / deviation, from all its pieces. The first piece records it."""
+    if job.fixed:
+        mean = parameter(job, job.fixed_mean, batch, group, 0.0)
+        variance = parameter(job, job.fixed_variance, batch, group, 1.0)
+    else:
+        linear = square = 0.0
+        for other in range(job.pieces):
+            index = sums_index(job, batch, other) + group
+            linear += job.sums[index]
+            square += job.sums[index + job.channels]
+        mean, variance = moments_from(
+            origin_of(job, batch, group), linear, square, job.pooled_values, job.centred
+        )
+    if piece == 0 and not (job.shared and batch):
+        statistics = statistics_of(job, batch)
+        statistics[2 * group], statistics[2 * group + 1] = mean, variance
+    return mean, scale_for(job, variance)
+
+
+@compiled
+def recorded_moments(job: Job, batch: int, group: int) -> tuple[float, float]:
+    """The mean and 1 / deviation that the forward pass used."""
+    statistics = statistics_of(job, batch)
+    return statistics[2 * group], scale_for(job, statistics[2 * group + 1])
+
+
+@compiled
+def settle_correction(job: Job, batch: int, group: int, mean: float, scale: float) -> tuple[float, float]:
+    if job.fixed:
+        return parameter(job, job.slope, batch, group, 0.0), 0.0
+    sum_dxhat = sum_product = 0.0
+    for piece in range(job.pieces):
+        for channel in channels_of(job, group):
+            index, weight = (
+                sums_index(job, batch, piece) + channel,
+                parameter(job, job.weight, batch, channel, 1.0),
+            )
+            sum_product += weight * job.block_sums[index]
+            sum_dxhat += weight * job.block_sums[index + job.channels]
+    return correction(job, sum_dxhat, sum_product, mean, scale)
+
+
+@compiled
+def measure_forward(job: Job, batch: int, group: int, piece: int, origin: float) -> None:
     linear = square = widen(zeros())
-    for sample in samples_of(job, part):
-        start, stop = span(job, part, sample, group * job.pooled_channels, job.pooled_channels)
+    for sample in samples_of(job, batch):
+        start, stop = span(job, sample, group * job.pooled_channels, piece, job.pooled_channels)
         for i in range(start, stop, LANES):
             prefetch(job.x, i + next_task(job))
             distance = within(widen(load(job.x, i, stop)) - origin, i, stop)
             linear += distance
             square += distance * distance
-    wide(job, part, LINEAR)[group], wide(job, part, PRODUCT)[group] = total(linear), total(square)
+    index = sums_index(job, batch, piece) + group
+    job.sums[index], job.sums[index + job.channels] = total(linear), total(square)
 
 
 @compiled
-def apply_forward(job: Job, part: Part, channel: int) -> None:
-    high, gain, shift = look_up(job, part, HIGH, channel)
-    for sample in samples_of(job, part):
-        for start, stop in aligned(job, *span(job, part, sample, channel, 1)):
-            for i in range(start, stop, LANES):
-                prefetch_output(job, i + next_task(job))
-                if job.fixed:
-                    prefetch(job.x, i + next_task(job))
-                y = output(job, load(job.x, i, stop), high, gain, shift)
-                store(job.output, i, stop, y, job.streaming)
+def apply_forward(job: Job, batch: int, channel: int, piece: int, mean: float, scale: float) -> None:
+    high, gain, shift = coefficients(job, batch, channel, mean, scale)
+    for sample in samples_of(job, batch):
+        start, stop = span(job, sample, channel, piece, 1)
+        for i in lines(start, stop):
+            prefetch_output(job, i + next_task(job))
+            if job.fixed:
+                prefetch(job.x, i + next_task(job))
+            y = output(job, load(job.x, i, stop), high, gain, shift)
+            store(job.output, i, stop, y, job.streaming, start)
 
 
 @compiled
 def forward(job: Job, task: int, worker: int) -> None:
-    part = part_of(job, task, worker)
-    if not job.fixed:
-        first_plane = part.batch * job.pooled_samples * job.channels + part.first_channel
-        tabulate_origins(job, part, first_plane * job.positions, job.pooled_channels * job.positions)
+    batch, groups, piece = locate(job, task)
     if job.steps & MEASURE:
-        for group in range(part.groups):
-            measure_forward(job, part, group)
-        record_sums(job, part)
+        for group in groups:
+            measure_forward(job, batch, group, piece, origin_of(job, batch, group))
     if job.steps & APPLY:
-        settle_forward(job, part)
-        for channel in range(part.channels if given(job.output) else 0):
-            apply_forward(job, part, channel)
+        for group in groups:
+            mean, scale = settle_moments(job, batch, group, piece)
+            if given(job.output):
+                for channel in channels_of(job, group):
+                    apply_forward(job, batch, channel, piece, mean, scale)
 
 
 @compiled
-def measure_backward(job: Job, part: Part, channel: int) -> None:
-    high, gain, shift = look_up(job, part, HIGH, channel)
+def measure_backward(job: Job, batch: int, channel: int, piece: int, mean: float, scale: float) -> None:
+    high, gain, shift = coefficients(job, batch, channel, mean, scale)
     sum_linear = sum_product = 0.0
     linear, product, vectors = zeros(), zeros(), 0
-    for sample in samples_of(job, part):
-        start, stop = span(job, part, sample, channel, 1)
+    for sample in samples_of(job, batch):
+        start, stop = span(job, sample, channel, piece, 1)
         for i in range(start, stop, LANES):
             prefetch(job.dy, i + next_task(job))
             distance = within(load(job.x, i, stop) - high, i, stop)
@@ -132,35 +191,40 @@ def measure_backward(job: Job, part: Part, channel: int) -> None:
             if vectors == STRETCH:
                 sum_linear, sum_product = sum_linear + total(linear), sum_product + total(product)
                 linear, product, vectors = zeros(), zeros(), 0
-    wide(job, part, LINEAR)[channel] = sum_linear + total(linear)
-    wide(job, part, PRODUCT)[channel] = sum_product + total(product)
+    index = sums_index(job, batch, piece) + channel
+    sum_linear, sum_product = sum_linear + total(linear), sum_product + total(product)
+    job.block_sums[index] = product_with_xhat(sum_linear, sum_product, mean, scale)
+    job.block_sums[index + job.channels] = sum_linear
 
 
 @compiled
-def apply_backward(job: Job, part: Part, channel: int) -> None:
-    high, gain, shift = look_up(job, part, HIGH, channel)
-    scale, slope, level = look_up(job, part, ROUNDED_SCALE, channel)
-    for sample in samples_of(job, part):
-        for start, stop in aligned(job, *span(job, part, sample, channel, 1)):
-            for i in range(start, stop, LANES):
-                prefetch(job.x, i + next_task(job))
-                prefetch_output(job, i + next_task(job))
-                distance = load(job.x, i, stop) - high
-                dx = upstream(job, load(job.dy, i, stop), distance, gain, shift) * gain
-                if depends_on_x(job):
-                    dx += distance * scale * slope + level
-                store(job.output, i, stop, dx, job.streaming)
+def apply_backward(
+    job: Job, batch: int, channel: int, piece: int, mean: float, scale: float, slope: float, level: float
+) -> None:
+    high, gain, shift = coefficients(job, batch, channel, mean, scale)
+    for sample in samples_of(job, batch):
+        start, stop = span(job, sample, channel, piece, 1)
+        for i in lines(start, stop):
+            prefetch(job.x, i + next_task(job))
+            prefetch_output(job, i + next_task(job))
+            distance = load(job.x, i, stop) - high
+            dx = upstream(job, load(job.dy, i, stop), distance, gain, shift) * gain
+            if depends_on_x(job):
+                dx += distance * scale * slope + level
+            store(job.output, i, stop, dx, job.streaming, start)
 
 
 @compiled
 def backward(job: Job, task: int, worker: int) -> None:
-    part = part_of(job, task, worker)
-    recall_forward(job, part)
+    batch, groups, piece = locate(job, task)
     if job.steps & MEASURE:
-        for channel in range(part.channels):
-            measure_backward(job, part, channel)
-        record_gradient_sums(job, part)
+        for group in groups:
+            mean, scale = recorded_moments(job, batch, group)
+            for channel in channels_of(job, group):
+                measure_backward(job, batch, channel, piece, mean, scale)
     if job.steps & APPLY:
-        settle_backward(job, part)
-        for channel in range(part.channels):
-            apply_backward(job, part, channel)
+        for group in groups:
+            mean, scale = recorded_moments(job, batch, group)
+            slope, level = settle_correction(job, batch, group, mean, scale)
+            for channel in channels_of(job, group):
+                apply_backward(job, batch, channel, piece, mean, scale, slope, level)

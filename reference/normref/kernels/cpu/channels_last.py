@@ -5,24 +5,19 @@ tables. Narrow rows are joined into lines of `job.period` values that fill whole
 line belongs to channel j % channels.
 """
 
-from .channel_statistics import (
-    APPLY,
+from .channel_statistics import APPLY, MEASURE, Job, depends_on_x, output, prefetch_output, upstream
+from .channel_tables import (
     HIGH,
     LINEAR,
     MEAN,
-    MEASURE,
     PRODUCT,
     ROUNDED_SCALE,
-    Job,
     Part,
     coefficients,
-    depends_on_x,
     fill,
     get,
-    output,
     part_of,
     pool_channels,
-    prefetch_output,
     put,
     recall_forward,
     record_gradient_sums,
@@ -31,7 +26,6 @@ from .channel_statistics import (
     settle_forward,
     spread_groups,
     tabulate_origins,
-    upstream,
     wide,
 )
 from .launch import Floats, Vector, compiled
@@ -162,20 +156,20 @@ def apply_forward(job: Job, part: Part, top: int, stop: int) -> None:
 def forward(job: Job, task: int, worker: int) -> None:
     part = part_of(job, task, worker)
     if job.steps & MEASURE:
-        tabulate_origins(job, part, first_real_row(job, part.batch), job.pooled_channels)
-        spread_groups(job, part, wide(job, part, MEAN))
+        tabulate_origins(job, part, first_real_row(job, part.batch))
+        spread_groups(job, wide(job, part, MEAN))
         repeat_along_line(job, wide(job, part, MEAN), 1)
         clear_sums(job, part)
         for segment in range(segments(job)):
             start, stop, _ = span(job, part.batch, segment, part.piece)
             measure_forward(job, part, start, stop)
         fold_sums(job, part)
-        pool_channels(job, part, wide(job, part, LINEAR))
-        pool_channels(job, part, wide(job, part, PRODUCT))
+        pool_channels(job, wide(job, part, LINEAR))
+        pool_channels(job, wide(job, part, PRODUCT))
         record_sums(job, part)
     if job.steps & APPLY:
         if not job.fixed:
-            tabulate_origins(job, part, first_real_row(job, part.batch), job.pooled_channels)
+            tabulate_origins(job, part, first_real_row(job, part.batch))
         settle_forward(job, part)
         repeat_along_line(job, coefficients(job, part, HIGH), 3)
         for segment in range(segments(job) if given(job.output) else 0):

@@ -63,23 +63,36 @@ def _address(builder: Any, pointer: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(pointer, [start]), vector.as_pointer())
 
 
+def _lanes_below(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", WORDS(list(range(LANES))), spread(builder, builder.trunc(count, INT32)))
+
+
 def _whole_or_ragged(
-    builder: Any, start: Any, stop: Any, whole: Callable[[], Any], ragged: Callable[[Any], Any]
+    builder: Any,
+    start: Any,
+    stop: Any,
+    whole: Callable[[], Any],
+    ragged: Callable[[Any], Any],
+    first: Any = None,
 ) -> Any:
-    """Emit `whole()` for a full vector, and `ragged(mask)` for the last, shorter one."""
+    """Emit `whole()` for a full vector, and `ragged(mask)` for one that `stop` or `first` cuts short."""
     remaining = builder.sub(stop, start)
     is_whole = builder.icmp_signed(">=", remaining, remaining.type(LANES))
+    if first is not None:
+        is_whole = builder.and_(is_whole, builder.icmp_signed(">=", start, first))
     with builder.if_else(is_whole, likely=True) as (then, otherwise):
         with then:
-            first = whole(), builder.block
+            full = whole(), builder.block
         with otherwise:
-            count = spread(builder, builder.trunc(remaining, INT32))
-            second = ragged(builder.icmp_signed("<", WORDS(list(range(LANES))), count)), builder.block
-    if first[0] is None:
+            mask = _lanes_below(builder, remaining)
+            if first is not None:
+                mask = builder.and_(mask, builder.not_(_lanes_below(builder, builder.sub(first, start))))
+            cut = ragged(mask), builder.block
+    if full[0] is None:
         return None
-    result = builder.phi(first[0].type)
-    result.add_incoming(*first)
-    result.add_incoming(*second)
+    result = builder.phi(full[0].type)
+    result.add_incoming(*full)
+    result.add_incoming(*cut)
     return result
 
 
@@ -99,8 +112,10 @@ def load(builder: Any, pointer: Any, start: Any, stop: Any) -> Any:
 
 
 @instruction(types.none)
-def store(builder: Any, pointer: Any, start: Any, stop: Any, vector: Any, streaming: Any = None) -> None:
-    """Write the lanes that come before `stop`.
+def store(
+    builder: Any, pointer: Any, start: Any, stop: Any, vector: Any, streaming: Any = None, first: Any = None
+) -> None:
+    """Write the lanes that come before `stop`, and not before `first`.
 
     A streaming store goes past the caches, and spares the processor reading the line that it replaces.
     """
@@ -128,7 +143,7 @@ def store(builder: Any, pointer: Any, start: Any, stop: Any, vector: Any, stream
         name = f"llvm.masked.store.{suffix(stored.type)}.p0"
         call(builder, name, ir.VoidType(), stored, address, ANY_ALIGNMENT, mask)
 
-    _whole_or_ragged(builder, start, stop, whole, ragged)
+    _whole_or_ragged(builder, start, stop, whole, ragged, first)
 
 
 @instruction(lambda vector, *_: vector)

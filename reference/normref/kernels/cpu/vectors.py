@@ -63,8 +63,10 @@ def call(builder: Any, name: str, result: ir.Type, *values: Any, **options: Any)
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values, **options)
 
 
-def suffix(vector: ir.VectorType) -> str:
-    return f"v{LANES}{vector.element.intrinsic_name}"
+def suffix(kind: Any) -> str:
+    return (
+        f"v{LANES}{kind.element.intrinsic_name}" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
+    )
 
 
 def spread(builder: Any, value: Any) -> Any:
@@ -113,16 +115,26 @@ def zeros(builder: Any) -> Any:
     return ir.VectorType(ir.FloatType(), LANES)(None)
 
 
-@instruction(WIDE)
-def widen(builder: Any, vector: Any) -> Any:
-    """float32 lanes as float64."""
-    return builder.fpext(vector, ir.VectorType(ir.DoubleType(), LANES))
+def _with_lanes(lane: ir.Type, value: Any) -> ir.Type:
+    return ir.VectorType(lane, LANES) if isinstance(value.type, ir.VectorType) else lane
 
 
-@instruction(NARROW)
-def narrow(builder: Any, vector: Any) -> Any:
-    """float64 lanes as float32."""
-    return builder.fptrunc(vector, ir.VectorType(ir.FloatType(), LANES))
+@instruction(lambda value: WIDE if value == NARROW else types.float64)
+def widen(builder: Any, value: Any) -> Any:
+    """float32 as float64. Like `narrow`, `sqrt` and `where_at_most`, it takes single numbers too."""
+    return builder.fpext(value, _with_lanes(ir.DoubleType(), value))
+
+
+@instruction(lambda value: NARROW if value == WIDE else types.float32)
+def narrow(builder: Any, value: Any) -> Any:
+    """float64 as float32."""
+    return builder.fptrunc(value, _with_lanes(ir.FloatType(), value))
+
+
+@instruction(lambda value, _: value)
+def like(builder: Any, value: Any, number: Any) -> Any:
+    """A float64 `number`, in every lane if `value` is a vector."""
+    return spread(builder, number) if isinstance(value.type, ir.VectorType) else number
 
 
 @instruction(lambda vector: vector.dtype)
