@@ -35,6 +35,7 @@ class Job(NamedTuple):
     columns: int  # channels last: those of a table
     period: int  # channels last: the values in a line
     breadth: int  # channels first: the groups in a task
+    short: Pinned[int]  # channels first: the vectors in a plane, if they are few and a batch is one sample
     pieces: int
     streaming: bool
     shared: bool  # whether all batches use the first one's statistics

@@ -21,6 +21,7 @@ LONGEST_JOINED_LINE = 1024
 SHORTEST_TASK = 1024
 # In a ragged plane this long, the whole cache lines are worth streaming.
 SHORTEST_REALIGNED = 512
+LONGEST_SHORT_PLANE = 4 * LANES
 
 
 class Schedule(NamedTuple):
@@ -52,7 +53,9 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
     pieces = 1 if units >= 4 * workers else workers // math.gcd(units, workers)
     columns = period + -period % LANES
     streaming = should_stream(size, run)
-    settings = columns, period, breadth, pieces, streaming, shared, batches, groups, *plan
+    whole = not plan.channels_last and plan.pooled_samples == pieces == 1
+    short = -(-plan.positions // LANES) if whole and plan.positions <= LONGEST_SHORT_PLANE else 0
+    settings = columns, period, breadth, short, pieces, streaming, shared, batches, groups, *plan
     return Schedule(
         batches, pieces, units * pieces, workers, workers * SCRATCH_PER_COLUMN * columns, settings
     )

@@ -51,23 +51,30 @@ def channels_of(job: Job, group: int) -> range:
 
 @compiled
 def samples_of(job: Job, batch: int) -> range:
-    return range(batch * job.pooled_samples, (batch + 1) * job.pooled_samples)
+    samples = 1 if job.short else job.pooled_samples
+    return range(batch * samples, (batch + 1) * samples)
 
 
 @compiled
 def span(job: Job, sample: int, channel: int, piece: int, planes: int) -> tuple[int, int]:
     """Where a piece of some adjacent planes starts and stops."""
     first, values = (sample * job.channels + channel) * job.positions, planes * job.positions
-    if job.pieces == 1:
+    if job.short or job.pieces == 1:
         return first, first + values
     length = -(-values // (job.pieces * LANES)) * LANES
     return first + piece * length, first + min(values, (piece + 1) * length)
 
 
 @compiled
-def lines(start: int, stop: int) -> range:
-    """The cache lines that hold a span. A store across two lines is slow, and cannot be streamed."""
-    return range(start & -LANES, stop, LANES)
+def vectors_of(job: Job, start: int, stop: int) -> range:
+    """Those of one plane. A pinned count lets the compiler write the loop out."""
+    return range(start, start + job.short * LANES if job.short else stop, LANES)
+
+
+@compiled
+def lines_of(job: Job, start: int, stop: int) -> range:
+    """The cache lines that hold a plane. A store across two lines cannot be streamed."""
+    return vectors_of(job, start if job.short else start & -LANES, stop)
 
 
 @compiled
@@ -154,7 +161,7 @@ def apply_forward(job: Job, batch: int, channel: int, piece: int, mean: float, s
     high, gain, shift = coefficients(job, batch, channel, mean, scale)
     for sample in samples_of(job, batch):
         start, stop = span(job, sample, channel, piece, 1)
-        for i in lines(start, stop):
+        for i in lines_of(job, start, stop):
             prefetch_output(job, i + next_task(job))
             if job.fixed:
                 prefetch(job.x, i + next_task(job))
@@ -183,12 +190,12 @@ def measure_backward(job: Job, batch: int, channel: int, piece: int, mean: float
     linear, product, vectors = zeros(), zeros(), 0
     for sample in samples_of(job, batch):
         start, stop = span(job, sample, channel, piece, 1)
-        for i in range(start, stop, LANES):
+        for i in vectors_of(job, start, stop):
             prefetch(job.dy, i + next_task(job))
             distance = within(load(job.x, i, stop) - high, i, stop)
             dy = upstream(job, load(job.dy, i, stop), distance, gain, shift)
             linear, product, vectors = linear + dy, product + dy * distance, vectors + 1
-            if vectors == STRETCH:
+            if not job.short and vectors == STRETCH:
                 sum_linear, sum_product = sum_linear + total(linear), sum_product + total(product)
                 linear, product, vectors = zeros(), zeros(), 0
     index = sums_index(job, batch, piece) + channel
@@ -204,7 +211,7 @@ def apply_backward(
     high, gain, shift = coefficients(job, batch, channel, mean, scale)
     for sample in samples_of(job, batch):
         start, stop = span(job, sample, channel, piece, 1)
-        for i in lines(start, stop):
+        for i in lines_of(job, start, stop):
             prefetch(job.x, i + next_task(job))
             prefetch_output(job, i + next_task(job))
             distance = load(job.x, i, stop) - high
