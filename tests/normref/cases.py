@@ -248,6 +248,51 @@ def global_response_norm(draw):
     )
 
 
+def divisive_norm(draw):
+    draw.large = False  # its sums are torch's matrix products, in float32 at any length
+    x, k, beta = draw.values(draw.image_shape()), draw.choice([1.0, 0.3]), draw.choice([0.5, 0.75, 1.0])
+    return Case(
+        lambda x, weight: F.divisive_norm(x, weight, k, beta),
+        lambda x, weight: formulas.divisive_norm(x, formulas.channel_pool(x, weight), k, beta),
+        [x, draw.parameter(x.shape[1], x.shape[1], optional=False).abs()],
+    )
+
+
+def film(draw):
+    x = draw.values(draw.image_shape(3))
+    dim = draw.choice([1, 2, -1])
+
+    def right(x, *vectors):
+        tokens = x.movedim(dim, -1)
+        return formulas.film(tokens.flatten(1, -2), *vectors).reshape(tokens.shape).movedim(-1, dim)
+
+    vectors = [draw.parameter(len(x), x.shape[dim], optional=False) for _ in range(2)]
+    return Case(lambda *tensors: F.film(*tensors, dim), right, [x, *vectors])
+
+
+def normalize(draw):
+    """The larger eps is more than about half of the norms."""
+    x = draw.values(draw.image_shape())
+    dim = draw.choice([axis for axis in range(-x.ndim, x.ndim) if x.shape[axis] > 1])
+    eps = draw.choice([1e-12, 1.3 * x.shape[dim] ** 0.5])
+    return Case(lambda x: F.normalize(x, 2, dim, eps), lambda x: formulas.lp_normalize(x, 2, dim, eps), [x])
+
+
+def weight_norm(draw):
+    v = draw.values(draw.image_shape(3))
+    return Case(F.weight_norm, formulas.weight_norm, [v, draw.parameter(len(v), optional=False)])
+
+
+def scaled_weight_standardization(draw):
+    weight = draw.input(draw.image_shape(3))
+    eps = draw.choice([1e-4, torch.pi / 2 * weight[0].numel()])  # no 16-bit unit sits on this kink
+    return Case(
+        lambda *tensors: F.scaled_weight_standardization(*tensors, eps),
+        lambda *tensors: formulas.scaled_weight_standardization(*tensors, eps),
+        [weight, draw.parameter(len(weight), optional=False)],
+    )
+
+
 LAYERS = [
     layer_norm,
     rms_norm,
@@ -263,6 +308,11 @@ LAYERS = [
     sequence_batch_norm,
     local_response_norm,
     global_response_norm,
+    divisive_norm,
+    film,
+    normalize,
+    weight_norm,
+    scaled_weight_standardization,
 ]
 
 

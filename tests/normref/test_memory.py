@@ -142,3 +142,15 @@ def test_without_a_writable_cache(obstacle, tmp_path):
 def test_on_a_processor_without_float16_instructions(processor, tmp_path):
     calls = A_CALL.format(dtype="bfloat16") + A_CALL.format(dtype="float16")
     run_python(calls, NUMBA_CACHE_DIR=str(tmp_path), **processor)
+
+
+@pytest.mark.skipif(not Path("/sys/kernel/mm/transparent_hugepage").exists(), reason="needs huge pages")
+def test_a_very_large_output_asks_for_huge_pages():
+    x = torch.ones(8192, 1024)
+    for _ in range(3):  # the long way, recorded, and replayed
+        y = F.rms_norm(x, (1024,), eps=0.0)
+        maps = re.findall(
+            r"^(\w+)-(\w+) .*?^VmFlags:(.*?)$", Path("/proc/self/smaps").read_text(), re.M | re.S
+        )
+        (flags,) = [f for start, stop, f in maps if int(start, 16) <= y[4096].data_ptr() < int(stop, 16)]
+        assert "hg" in flags.split() and y.equal(x)

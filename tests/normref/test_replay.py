@@ -3,6 +3,7 @@
 import copy
 import gc
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
@@ -15,6 +16,13 @@ from normref import nn
 from normref.dispatch import tapes_for
 from normref.kernels.replay import Tape
 
+
+def with_random_parameters(layer):
+    for parameter in layer.parameters():
+        torch.nn.init.normal_(parameter, generator=torch.Generator().manual_seed(0))
+    return layer
+
+
 MODULES = {
     "BatchNorm": lambda: nn.BatchNorm2d(6, momentum=None, activation="relu6"),
     "BatchNorm in evaluation": lambda: nn.BatchNorm2d(6).eval(),
@@ -22,6 +30,10 @@ MODULES = {
     "InstanceNorm": lambda: nn.InstanceNorm2d(6, track_running_stats=True),
     "LayerNorm": lambda: nn.LayerNorm(5),
     "RMSNorm": lambda: nn.RMSNorm(5),
+    "16-bit parameters": lambda: nn.LayerNorm(5).bfloat16(),
+    "FrozenBatchNorm": lambda: nn.FrozenBatchNorm(6),
+    "GhostBatchNorm": lambda: nn.GhostBatchNorm(6, 2),
+    "GlobalResponseNorm": lambda: with_random_parameters(nn.GlobalResponseNorm(5)),
 }
 modules = pytest.mark.parametrize("name", MODULES)
 
@@ -122,11 +134,53 @@ def test_a_tape_is_not_for_calls_under_another_autocast():
     assert fits(x)
 
 
-def test_freed_memory_is_still_refused():
-    layer = warmed("LayerNorm")
-    layer.weight.untyped_storage().resize_(0)
+@pytest.mark.parametrize("left", [0, 4])
+@pytest.mark.parametrize("name", ["LayerNorm", "16-bit parameters", "BatchNorm", "GlobalResponseNorm"])
+def test_freed_memory_is_still_refused(name, left):
+    layer = warmed(name)
+    before = copy.deepcopy(dict(layer.named_buffers()))
+    layer.weight.untyped_storage().resize_(left)
     with pytest.raises(RuntimeError, match="resized, replaced or freed"):
         step(layer, 0)
+    assert_close(dict(layer.named_buffers()), before, rtol=0, atol=0)
+
+
+def test_a_tape_made_without_gradients_gives_them_later():
+    """The first copies its input, and the second adds a residual of another dtype outside the kernel."""
+    x, residual = torch.randn(8, 3, requires_grad=True), torch.randn(3, 8, dtype=torch.bfloat16)
+    calls = {
+        lambda: F.rms_norm(x.T, (8,), eps=0.1): lambda: torch.rms_norm(x.T, (8,), eps=0.1),
+        lambda: F.add_rms_norm(x.T, residual, None, 0.1)[0]: lambda: torch.rms_norm(
+            x.T + residual, (8,), eps=0.1
+        ),
+    }
+    for ours, right in calls.items():
+        for learning in [False] * 3 + [True] * 4:
+            with torch.set_grad_enabled(learning):
+                y = ours()
+            assert y.requires_grad == learning
+            if learning:
+                assert_close(*(torch.autograd.grad(each.sin().sum(), x) for each in (y, right())))
+
+
+def test_threads_share_a_tape():
+    layer = warmed("GroupNorm")
+    with ThreadPoolExecutor(4) as threads:
+        together = list(threads.map(lambda seed: step(layer, seed), range(200)))
+    assert_close(together, [step(layer, seed) for seed in range(200)], rtol=0, atol=0)
+
+
+@modules
+def test_autograd_can_still_add_to_a_gradient_in_place(name):
+    """As it does at each residual connection, unless something still holds the gradient's storage."""
+    layer, x = MODULES[name](), torch.randn(4, 6, 3, 5, requires_grad=True)
+    for _ in range(5):
+        addresses, branching = [], x.sin()
+        summed = layer(branching.cos()) + branching
+        for tensor in summed, branching:
+            tensor.register_hook(lambda gradient, seen=addresses: seen.append(gradient.data_ptr()))
+        summed.sin().sum().backward()
+        assert addresses[0] == addresses[1]
 
 
 @modules

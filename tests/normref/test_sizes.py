@@ -93,7 +93,7 @@ def test_modules_on_the_triton_kernels(name, triton_device):
         check_module(name, seed, device=triton_device, values=None if triton_device == "cuda" else 1000)
 
 
-@pytest.mark.parametrize("shape", [(1, 6, 571, 573), (20, 126, 27, 27)])
+@pytest.mark.parametrize("shape", [(1, 6, 571, 573), (20, 126, 27, 27), (100, 99, 14, 14)])
 @pytest.mark.parametrize("layer", [nn.BatchNorm2d, partial(nn.GroupNorm, 3)])
 def test_long_ragged_planes_are_streamed(layer, shape):
     module, x = layer(shape[1]), torch.randn(shape, requires_grad=True)
@@ -101,7 +101,7 @@ def test_long_ragged_planes_are_streamed(layer, shape):
     right = outputs_and_gradients(exact, exact, [x.detach().double().requires_grad_()])
     with fenced(threads=3) as launches:
         ours = outputs_and_gradients(module, module, [x])
-    assert all(job.realigned for name, job, _ in launches if name.startswith("channels_first"))
+    assert all(job.streaming for name, job, _ in launches if name.startswith("channels_first"))
     for actual, expected in zip(ours, right, strict=True):
         cases.assert_near(actual, expected, TOLERANCE[x.dtype], "", (x.numel() / expected.numel()) ** 0.5)
 
@@ -142,6 +142,7 @@ CHOICES = {
         "pieces": lambda job: job.pieces > 1,
         "statistics share a task": lambda job: job.breadth > 1,
         "several stretches": lambda job: job.positions > 1024,
+        "short planes": lambda job: job.short,
         "fixed, and in the order of memory": lambda job: job.shared,
         "fixed, with short planes": lambda job: job.fixed and not job.shared,
     },
@@ -185,7 +186,7 @@ from tests.normref import cases, fences
 def schedule(*arguments, right=channels._schedule):
     # Each sample is a batch of its own, yet has parameters for each batch: it reads past (1, C) tensors.
     cut = right(*arguments)
-    return cut._replace(settings=(*cut.settings[:-1], arguments[0].per_batch))
+    return cut._replace(settings=(*cut.settings[:-2], arguments[0].per_batch, False))
 
 channels._schedule = schedule
 with fences.fenced():

@@ -220,8 +220,11 @@ def normalize(
     """
     checks.check_input("normalize", input, "(...)", 0)
     checks.check_eps("normalize", eps)
-    if p == 2 and type(dim) is int and -input.ndim <= dim < input.ndim and input.is_contiguous():
-        y = run_kind(UnitLength, (dim % input.ndim, dim % input.ndim + 1, eps, False), input, None)
+    axis = dim % input.ndim if type(dim) is int and -input.ndim <= dim < input.ndim else None
+    # Along the last axis, torch's forward pass alone is the faster.
+    gains = axis != input.ndim - 1 or (input.requires_grad and torch.is_grad_enabled())
+    if p == 2 and axis is not None and gains and input.is_contiguous():
+        y = run_kind(UnitLength, (axis, axis + 1, eps, False), input, None)
     else:
         y = formulas.lp_normalize(input.to(working_dtype(input)), p, dim, eps).to(input.dtype)
     return y if out is None else out.resize_(y.shape).copy_(y)

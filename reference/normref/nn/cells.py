@@ -250,7 +250,7 @@ class LayerNormGRUCell(Cell):
         self.hidden_candidate_norm = LayerNorm(hidden_size)
 
     def input_terms(self, x: Tensor, lengths: Lengths = None) -> Tensor:
-        gates, candidate = linear(x, self.weight_ih).split(2 * self.hidden_size, -1)
+        gates, candidate = (linear(x, weight) for weight in self.weight_ih.split(2 * self.hidden_size))
         return torch.cat([self.input_norm(gates), self.input_candidate_norm(candidate)], -1)
 
     def advance(self, term: Tensor, state: State, step: int, live: Tensor | None) -> State:

@@ -37,6 +37,8 @@ class UnitLength:
             return None
         parts = x.shape[: self.first], x.shape[self.first : self.stop], x.shape[self.stop :]
         outer, size, inner = map(math.prod, parts)
+        if inner > size << 16:  # the kernel's tables would be larger than x
+            return None
         sizes = (1, outer, size, False) if inner == 1 else (outer, inner, size, True)
         self.plan = Channels(*sizes, 1, 1, size, self.least**2, centred=self.centred, unit_length=True)
         return x.contiguous()

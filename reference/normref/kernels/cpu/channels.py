@@ -16,11 +16,12 @@ from .channel_tables import SCRATCH_PER_COLUMN
 from .launch import as_floats, launch, new_doubles, new_floats, new_output, should_stream, workers_for
 from .vectors import LANES
 
-LONGEST_JOINED_LINE = 1024
+# Rows are joined into lines of up to this many values, or of four times as many if that makes 64 lines.
+JOINED_LINE = 1024
 # Small statistics share a task, so that the processor can overlap their divisions and roots.
 SHORTEST_TASK = 1024
 # In a ragged plane this long, the whole cache lines are worth streaming.
-SHORTEST_REALIGNED = 512
+SHORTEST_STREAMED = 128
 LONGEST_SHORT_PLANE = 4 * LANES
 
 
@@ -44,12 +45,13 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
     batches, groups = plan.batches, plan.groups
     if plan.channels_last:
         run = math.lcm(plan.channels, LANES)
-        period = run = run if run <= LONGEST_JOINED_LINE else plan.channels
+        lines = plan.pooled_samples * plan.positions * plan.channels // run
+        period = run = run if run <= JOINED_LINE * (4 if lines >= 64 else 1) else plan.channels
         units, breadth = batches, 0
     else:
         breadth = min(groups, max(1, SHORTEST_TASK // plan.pooled_values))
         units, period = batches * -(-groups // breadth), 0
-        run = plan.positions if plan.positions < SHORTEST_REALIGNED else LANES
+        run = plan.positions if plan.positions < SHORTEST_STREAMED else LANES
     pieces = 1 if units >= 4 * workers else workers // math.gcd(units, workers)
     columns = period + -period % LANES
     streaming = should_stream(size, run)
