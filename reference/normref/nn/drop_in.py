@@ -32,7 +32,11 @@ def _order_of_output(
     return axis_order(operator(probe).stride())
 
 
-_remembered_order = functools.lru_cache(maxsize=1024)(_order_of_output)
+@functools.lru_cache(maxsize=1024)
+def _remembered_order(operator: Any, shape: Any, strides: Any, *kind: Any) -> tuple[list[int], bool]:
+    """That order, and whether the input is in it already."""
+    order = _order_of_output(operator, shape, strides, *kind)
+    return order, torch.empty_strided(shape, strides, device="meta").permute(order).is_contiguous()
 
 
 def renamed(method: Any, name: str) -> Any:
@@ -87,9 +91,9 @@ class DropIn(Module):
             return self.torch_forward(x)
         if x.is_contiguous() or not x.is_floating_point():
             return self.compute(x, *activation)
-        find = _order_of_output if is_observed() else _remembered_order
-        order = find(self.torch_operator, x.shape, x.stride(), x.dtype, x.device)
-        x = in_order(x, order)
+        layout = self.torch_operator, x.shape, x.stride(), x.dtype, x.device
+        order, ready = (_order_of_output(*layout), False) if is_observed() else _remembered_order(*layout)
+        x = x if ready else in_order(x, order)
         y = self.compute(x, *activation)
         return y if y.stride() == x.stride() else in_order(y, order)
 

@@ -16,12 +16,11 @@ from .channel_tables import SCRATCH_PER_COLUMN
 from .launch import as_floats, launch, new_doubles, new_floats, new_output, should_stream, workers_for
 from .vectors import LANES
 
-# Rows are joined into lines of up to this many values, or of four times as many if that makes 64 lines.
-JOINED_LINE = 1024
 # Small statistics share a task, so that the processor can overlap their divisions and roots.
 SHORTEST_TASK = 1024
 # In a ragged plane this long, the whole cache lines are worth streaming.
 SHORTEST_STREAMED = 128
+SHORTEST_LINE = 128
 LONGEST_SHORT_PLANE = 4 * LANES
 
 
@@ -34,6 +33,18 @@ class Schedule(NamedTuple):
     settings: tuple[Any, ...]  # the job's fields after `scratch`
 
 
+def _line(plan: Channels) -> int:
+    """How many values of a channels-last tensor are taken as one line: whole rows, and if it can whole vectors.
+
+    A longer line has larger tables, which pay only over many lines.
+    """
+    shortest = math.lcm(plan.channels, LANES)
+    affordable = plan.pooled_samples * plan.positions * plan.channels // 64
+    if shortest > min(max(affordable, 1024), 4096):
+        return plan.channels
+    return shortest * max(1, min(affordable, SHORTEST_LINE) // shortest)
+
+
 @functools.lru_cache(maxsize=1024)
 def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
     """How to cut up a tensor of `size` bytes."""
@@ -44,9 +55,7 @@ def _schedule(plan: Channels, fixed: bool, workers: int, size: int) -> Schedule:
         plan = plan._replace(pooled_samples=1, pooled_values=plan.positions, per_batch=False)
     batches, groups = plan.batches, plan.groups
     if plan.channels_last:
-        run = math.lcm(plan.channels, LANES)
-        lines = plan.pooled_samples * plan.positions * plan.channels // run
-        period = run = run if run <= JOINED_LINE * (4 if lines >= 64 else 1) else plan.channels
+        period = run = _line(plan)
         units, breadth = batches, 0
     else:
         breadth = min(groups, max(1, SHORTEST_TASK // plan.pooled_values))

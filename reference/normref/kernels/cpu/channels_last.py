@@ -138,18 +138,14 @@ def measure_forward(job: Job, part: Part, top: int, stop: int) -> None:
 
 
 @compiled
-def apply_forward(job: Job, part: Part, top: int, stop: int) -> None:
-    while top < stop:
-        lines, width, ahead = tile_at(job, top, stop)
+def apply_forward(job: Job, part: Part, start: int, stop: int) -> None:
+    for line in range(start, stop, job.period):
+        x, y, width = at(job.x, line), at(job.output, line), min(job.period, stop - line)
         for column in range(0, width, LANES):
+            prefetch(x, column + AHEAD)
+            prefetch_output(job, line + column + AHEAD)
             high, gain, shift = look_up(job, part, HIGH, column)
-            for line in range(lines):
-                prefetch(job.x, ahead + column * lines + line * LANES)
-                prefetch_output(job, ahead + column * lines + line * LANES)
-                start = top + line * job.period
-                y = output(job, load(at(job.x, start), column, width), high, gain, shift)
-                store(at(job.output, start), column, width, y, job.streaming)
-        top += lines * width
+            store(y, column, width, output(job, load(x, column, width), high, gain, shift), job.streaming)
 
 
 @compiled
@@ -198,23 +194,20 @@ def measure_backward(job: Job, part: Part, top: int, stop: int) -> None:
 
 
 @compiled
-def apply_backward(job: Job, part: Part, top: int, stop: int) -> None:
-    while top < stop:
-        lines, width, ahead = tile_at(job, top, stop)
+def apply_backward(job: Job, part: Part, start: int, stop: int) -> None:
+    for line in range(start, stop, job.period):
+        x, dy, width = at(job.x, line), at(job.dy, line), min(job.period, stop - line)
         for column in range(0, width, LANES):
+            prefetch(x, column + AHEAD)
+            prefetch(dy, column + AHEAD)
+            prefetch_output(job, line + column + AHEAD)
             high, gain, shift = look_up(job, part, HIGH, column)
             scale, slope, level = look_up(job, part, ROUNDED_SCALE, column)
-            for line in range(lines):
-                prefetch(job.x, ahead + column * lines + line * LANES)
-                prefetch(job.dy, ahead + column * lines + line * LANES)
-                prefetch_output(job, ahead + column * lines + line * LANES)
-                start = top + line * job.period
-                distance = load(at(job.x, start), column, width) - high
-                dx = upstream(job, load(at(job.dy, start), column, width), distance, gain, shift) * gain
-                if depends_on_x(job):
-                    dx += distance * scale * slope + level
-                store(at(job.output, start), column, width, dx, job.streaming)
-        top += lines * width
+            distance = load(x, column, width) - high
+            dx = upstream(job, load(dy, column, width), distance, gain, shift) * gain
+            if depends_on_x(job):
+                dx += distance * scale * slope + level
+            store(at(job.output, line), column, width, dx, job.streaming)
 
 
 @compiled
