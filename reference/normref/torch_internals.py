@@ -31,6 +31,7 @@ __all__ = [
 C_LIBRARY = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__)
 # That interface takes a tensor as a pointer to this number.
 implementation_of = operator.attrgetter("_cdata")
+_Word = ctypes.c_int64 * 1
 
 transforms_are_active = torch._C._are_functorch_transforms_active
 without_transforms = torch._C._DisableFuncTorch
@@ -68,9 +69,8 @@ def storage_bytes(tensor: Tensor) -> int:
 
     `untyped_storage()` would leave an object behind that keeps autograd from adding to the tensor in place.
     """
-    size, handle = ctypes.c_int64(), ctypes.c_void_p(implementation_of(tensor))
-    C_LIBRARY.aoti_torch_get_storage_size(ctypes.byref(handle), ctypes.byref(size))
-    return size.value
+    C_LIBRARY.aoti_torch_get_storage_size(_Word(tensor._cdata), size := _Word())
+    return size[0]
 
 
 def likeness_test(tensors: list[Tensor]) -> Callable[..., bool]:

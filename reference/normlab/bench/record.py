@@ -29,6 +29,7 @@ class Record:
     default_allocator: list[Result] = field(default_factory=list)
     real_shapes: list[Result] = field(default_factory=list)
     training_steps: dict[str, dict[str, float]] = field(default_factory=dict)
+    steps_with_reused_memory: dict[str, dict[str, float]] = field(default_factory=dict)
     first_call_seconds: float | None = None
 
     def save(self, path: Path) -> None:

@@ -70,6 +70,7 @@ def make_record(device: str) -> Record:
     if can_equalize_allocator(device):
         record.default_allocator = run(device, [Selection(sizes)])
         reuse_freed_memory()
+        record.steps_with_reused_memory = training_steps(device)
     middle = sizes[1:2]
     selections = [Selection([size], compiled=size in COMPILED_SIZES) for size in sizes]
     if device == "cpu":

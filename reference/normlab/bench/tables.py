@@ -146,12 +146,16 @@ def wall_and_device(results: Sequence[Result]) -> str:
     return markdown(header, [*rows, ["Mean", "", "", "", *map(_mean, zip(*gains, strict=True))]])
 
 
+def whole_models(steps: dict[str, dict[str, float]]) -> str:
+    rows = (
+        [title, duration(s[EAGER]), *(f"{s[EAGER] / s[name]:.2f}x" for name in (OURS, FUSED))]
+        for title, s in steps.items()
+    )
+    return markdown(["Training step", "torch", "Converted", "With `fuse=True`"], rows)
+
+
 def manual_section(record: Record) -> str:
     """All of a record, as the manual shows it."""
-    steps = (
-        [title, duration(s[EAGER]), *(f"{s[EAGER] / s[name]:.2f}x" for name in (OURS, FUSED))]
-        for title, s in record.training_steps.items()
-    )
     parts = [
         f"Measured on {record.setting()}.",
         overview(record.results),
@@ -164,10 +168,9 @@ def manual_section(record: Record) -> str:
     if record.real_shapes:
         parts += ["Shapes of real models, in bfloat16:", wall_and_device(record.real_shapes)]
     if record.training_steps:
-        parts += [
-            "Whole models, with the default allocator:",
-            markdown(["Training step", "torch", "Converted", "With `fuse=True`"], steps),
-        ]
+        parts += ["Whole models, with the default allocator:", whole_models(record.training_steps)]
+    if record.steps_with_reused_memory:
+        parts += ["With freed memory reused:", whole_models(record.steps_with_reused_memory)]
     if record.first_call_seconds is not None:
         parts.append(
             f"A first call from the disk cache takes {record.first_call_seconds:.2f} s, imports included."

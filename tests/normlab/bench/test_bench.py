@@ -100,7 +100,7 @@ def test_the_manual_and_the_chapters_show_the_record(device):
 
 
 def test_a_record_without_training_steps_has_no_table_of_them():
-    made = dataclasses.replace(record.load_record("cpu"), training_steps={})
+    made = dataclasses.replace(record.load_record("cpu"), training_steps={}, steps_with_reused_memory={})
     assert "Training step" not in tables.manual_section(made)
 
 

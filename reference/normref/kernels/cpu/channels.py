@@ -34,7 +34,7 @@ class Schedule(NamedTuple):
 
 
 def _line(plan: Channels) -> int:
-    """How many values of a channels-last tensor are taken as one line: whole rows, and if it can whole vectors.
+    """The values in a channels-last line: whole rows and, where that pays, whole vectors.
 
     A longer line has larger tables, which pay only over many lines.
     """
