@@ -166,7 +166,7 @@ def _replayed(
     if is_observed():
         return function(tensors, first, rest)
     try:
-        choices = current_choice(), torch.get_num_threads()
+        choices = current_choice(), torch.get_num_threads(), torch.is_grad_enabled()
         tapes = tapes_for(first, tensors[0].shape, choices, *map(type, tensors), *rest)
     except (AttributeError, RuntimeError, TypeError):  # x has no shape, or a setting is a list
         tapes = Tapes()

@@ -163,6 +163,14 @@ def test_a_tape_made_without_gradients_gives_them_later():
                 assert_close(*(torch.autograd.grad(each.sin().sum(), x) for each in (y, right())))
 
 
+def test_statistics_that_learn_get_gradients_after_calls_without():
+    x, mean, variance = torch.randn(4, 6), torch.zeros(2, requires_grad=True), torch.ones(2)
+    for learning in [False] * 3 + [True]:
+        with torch.set_grad_enabled(learning):
+            y = F.batch_group_norm(x, 2, 2, eps=0.0, running_mean=mean, running_var=variance, training=False)
+    assert_close(torch.autograd.grad(y.sum(), mean)[0], torch.full((2,), -12.0))
+
+
 def test_threads_share_a_tape():
     layer = warmed("GroupNorm")
     with ThreadPoolExecutor(4) as threads:
