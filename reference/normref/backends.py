@@ -94,6 +94,11 @@ def kernels_for(x: Tensor, *others: Tensor | None) -> ModuleType | None:
     return _kernels_on(device, x.dtype, _choice) if are_ordinary(device, x, *others) else None
 
 
+def takes_numba(x: Tensor) -> bool:
+    """For an x that has kernels: whether they are the CPU's, which do some things that Triton's do not."""
+    return x.is_cpu and _choice == "auto"
+
+
 def is_small_on_a_card(x: Tensor) -> bool:
     """Whether the host's work for our kernels would take longer than the card's for torch's."""
     return x.is_cuda and _choice == "auto" and x.nbytes < SMALL_ON_A_CARD

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from .. import formulas
-from ..backends import current_choice
+from ..backends import takes_numba
 from ..kernels.plans import Rows
 
 
@@ -19,7 +19,7 @@ class Squash:
         return formulas.dynamic_tanh(x, *parameters)
 
     def arrange(self, x: Tensor) -> Tensor | None:
-        if not x.is_cpu or current_choice() != "auto":  # there is no Triton kernel for it
+        if not takes_numba(x):
             return None
         self.plan = Rows(1, x.numel() // x.shape[-1], x.shape[-1], 0.0, False)
         return x.contiguous()

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ..backends import current_choice
+from ..backends import takes_numba
 from ..formulas.arrays import along
 from ..formulas.layernorm import lp_normalize
 from ..kernels.plans import Channels
@@ -33,7 +33,7 @@ class UnitLength:
         return y if gain is None else along(0, gain, x) * y
 
     def arrange(self, x: Tensor) -> Tensor | None:
-        if not (x.is_cpu and current_choice() == "auto"):  # the Triton kernels have no least norm
+        if not takes_numba(x):
             return None
         parts = x.shape[: self.first], x.shape[self.first : self.stop], x.shape[self.stop :]
         outer, size, inner = map(math.prod, parts)
