@@ -175,6 +175,17 @@ def forward(job: Job, task: int, worker: int) -> None:
 
 
 @compiled
+def store_gradient(
+    job: Job, part: Part, line: int, column: int, width: int, distance: Vector, dx: Vector
+) -> None:
+    """Store dx, given its part that does not pass through the statistics."""
+    if depends_on_x(job):
+        scale, slope, level = look_up(job, part, ROUNDED_SCALE, column)
+        dx += distance * scale * slope + level
+    store(at(job.output, line), column, width, dx, job.streaming)
+
+
+@compiled
 def measure_backward(job: Job, part: Part, top: int, stop: int) -> None:
     while top < stop:
         lines, width, ahead = tile_at(job, top, stop)
@@ -189,6 +200,9 @@ def measure_backward(job: Job, part: Part, top: int, stop: int) -> None:
                 dy = upstream(job, load(at(job.dy, start), column, width), distance, gain, shift)
                 linear += dy
                 product += dy * distance
+                if job.fixed and job.steps & APPLY:
+                    prefetch_output(job, ahead + column * lines + line * LANES)
+                    store_gradient(job, part, start, column, width, distance, dy * gain)
             add_to_sums(job, part, column, widen(linear), widen(product))
         top += lines * width
 
@@ -202,19 +216,25 @@ def apply_backward(job: Job, part: Part, start: int, stop: int) -> None:
             prefetch(dy, column + AHEAD)
             prefetch_output(job, line + column + AHEAD)
             high, gain, shift = look_up(job, part, HIGH, column)
-            scale, slope, level = look_up(job, part, ROUNDED_SCALE, column)
             distance = load(x, column, width) - high
             dx = upstream(job, load(dy, column, width), distance, gain, shift) * gain
-            if depends_on_x(job):
-                dx += distance * scale * slope + level
-            store(at(job.output, line), column, width, dx, job.streaming)
+            store_gradient(job, part, line, column, width, distance, dx)
+
+
+@compiled
+def tabulate_corrections(job: Job, part: Part) -> None:
+    settle_backward(job, part)
+    repeat_along_line(job, coefficients(job, part, ROUNDED_SCALE), 3)
 
 
 @compiled
 def backward(job: Job, task: int, worker: int) -> None:
+    """With fixed statistics dx waits for no sums, so a pass that measures also stores it."""
     part = part_of(job, task, worker)
     recall_forward(job, part)
     repeat_along_line(job, coefficients(job, part, HIGH), 3)
+    if job.fixed:
+        tabulate_corrections(job, part)
     if job.steps & MEASURE:
         clear_sums(job, part)
         for segment in range(segments(job)):
@@ -223,9 +243,10 @@ def backward(job: Job, task: int, worker: int) -> None:
         fold_sums(job, part)
         record_gradient_sums(job, part)
     if job.steps & APPLY:
-        settle_backward(job, part)
-        repeat_along_line(job, coefficients(job, part, ROUNDED_SCALE), 3)
+        if not job.fixed:
+            tabulate_corrections(job, part)
         for segment in range(segments(job)):
             start, stop, end = span(job, part.batch, segment, part.piece)
-            apply_backward(job, part, start, stop)
+            if not (job.fixed and job.steps & MEASURE):
+                apply_backward(job, part, start, stop)
             clear_padding(job, stop, end)
