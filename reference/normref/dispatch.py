@@ -124,7 +124,6 @@ def _compute(operation: Operation, x: Tensor, *parameters: Tensor | None) -> Res
     """The call, y, and the tensors for its backward pass, x first. Without a kernel, just None and y."""
     kernels = kernels_for(x, *parameters)
     if kernels and getattr(operation, "torch_is_as_accurate", False) and is_small_on_a_card(x):
-        abandon_tape()
         return None, operation.fused(x.contiguous(), *parameters)  # type: ignore[attr-defined]
     arranged = None if kernels is None else operation.arrange(x)
     if kernels is None or arranged is None:

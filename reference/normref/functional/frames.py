@@ -1,12 +1,13 @@
 """BatchNorm with statistics for each time step."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..dispatch import run, run_prepared
+from ..dispatch import run_prepared
 from ..formulas.sequences import keep
 from ..kernels.plans import Frames
 from ..operations.steps import FrameNorm, StepStatistics, has_step_kernels
@@ -36,10 +37,17 @@ def _check_tables(layer: str, x: Tensor, channels: int, mean: Any, variance: Any
     checks.check_shapes(layer, x, (tracked.numel(), channels), running_mean=mean, running_var=variance)
 
 
+def shared_steps(x: Tensor, lengths: Tensor | None) -> int:
+    """How many steps two sequences or more reach, where there are two and their lengths can be read."""
+    known = lengths is not None and len(lengths) > 1 and lengths.is_cpu and can_be_read(lengths)
+    return sorted(lengths.tolist())[-2] if known else x.shape[1]  # type: ignore[union-attr]
+
+
 def measured_steps(
     layer: str,
     x: Tensor,
     lengths: Tensor | None,
+    shared: int,
     channels: int,
     weight: Tensor | None,
     bias: Tensor | None,
@@ -51,7 +59,7 @@ def measured_steps(
     checks.check_eps(layer, eps)
     _check_tables(layer, x, channels, *statistics[:3])
     if has_step_kernels(x, lengths, weight, bias, *statistics[:3]):
-        return statistics.measured(x.shape[0], x.shape[1], lengths)
+        return statistics.measured(x.shape[0], x.shape[1], shared)
     return None
 
 
@@ -192,16 +200,24 @@ def frame_batch_norm(
     layer, statistics = "frame_batch_norm", StepStatistics(**running)
     checks.check_input(layer, x, "(N, T, C)", 3, 3)
     lengths = None if lengths is None or not len(x) else checked_lengths(layer, x, lengths)[0]
+    tensors = x, lengths, weight, bias, *statistics[:3]
+    return run_prepared(_frame_norm, tensors, shared_steps(x, lengths), eps, *statistics[3:])
 
-    def loop(x: Tensor, weight: Tensor | None, bias: Tensor | None, statistics: StepStatistics) -> Tensor:
-        frames = [
-            step_batch_norm(frame, step, weight, bias, eps, live=live, **statistics._asdict())
-            for step, (frame, live) in enumerate(zip(x.unbind(1), live_at_each_step(x, lengths), strict=True))
-        ]
-        return torch.stack(frames, 1) if frames else x.clone()
 
-    measured = measured_steps(layer, x, lengths, x.shape[2], weight, bias, eps, statistics)
-    if measured is None:
-        return loop(x, weight, bias, statistics)
-    plan = Frames._make([*x.shape, measured, float(eps)])
-    return run(FrameNorm(plan, lengths, loop, statistics), x, weight, bias)
+def _frame_norm(x: Tensor, *arguments: Any) -> tuple[Any, ...]:
+    lengths, weight, bias, mean, variance, tracked, shared, eps, training, momentum = arguments
+    statistics = StepStatistics(mean, variance, tracked, training, momentum)
+    measured = measured_steps(
+        "frame_batch_norm", x, lengths, shared, x.shape[2], weight, bias, eps, statistics
+    )
+    plan = None if measured is None else Frames._make([*x.shape, measured, float(eps)])
+    return FrameNorm(plan, lengths, partial(_loop, eps), statistics), x, weight, bias
+
+
+def _loop(eps: float, lengths: Tensor | None, x: Tensor, *arguments: Any) -> Tensor:
+    weight, bias, statistics = arguments
+    frames = [
+        step_batch_norm(frame, step, weight, bias, eps, live=live, **statistics._asdict())
+        for step, (frame, live) in enumerate(zip(x.unbind(1), live_at_each_step(x, lengths), strict=True))
+    ]
+    return torch.stack(frames, 1) if frames else x.clone()

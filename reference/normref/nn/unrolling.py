@@ -10,7 +10,7 @@ from torch import Tensor
 from .. import functional
 from ..dispatch import run
 from ..formulas.sequences import keep, real_frames
-from ..functional.frames import live_at_each_step, measured_steps
+from ..functional.frames import live_at_each_step, measured_steps, shared_steps
 from ..kernels.plans import Recurrence
 from ..operations.steps import CellRun, StepStatistics, has_step_kernels
 from ..torch_internals import is_called_plainly
@@ -95,9 +95,10 @@ def on_kernels(
         return None
     statistics = [StepStatistics() if plan.by_rows else StepStatistics(**norm._state()) for norm in norms]
     if not plan.by_rows:
+        shared = shared_steps(terms, lengths)
         first, second = (
             measured_steps(
-                type(cell).__name__, terms, lengths, width, norm.weight, norm.bias, norm.eps, running
+                type(cell).__name__, terms, lengths, shared, width, norm.weight, norm.bias, norm.eps, running
             )
             for norm, width, running in zip(norms, plan.widths, statistics, strict=True)
         )
@@ -105,7 +106,7 @@ def on_kernels(
             return None
         plan = plan._replace(measured=first)
     results = run(
-        CellRun(plan, lengths, partial(_loop, plan, lengths), *statistics),
+        CellRun(plan, lengths, partial(_loop, plan), *statistics),
         terms,
         torch.stack(parts),
         *parameters,

@@ -20,9 +20,6 @@ class Modulation:
     def __init__(self, dim: int = 1, offset: float = 0.0) -> None:
         self.dim, self.offset = dim, offset
 
-    def _gain(self, weight: Tensor) -> Tensor:
-        return weight.detach().float() + self.offset if self.offset else weight
-
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
         shape = [x.shape[axis] if axis in (0, self.dim) else 1 for axis in range(x.ndim)]
         weight, bias, origin = parameters
@@ -30,13 +27,15 @@ class Modulation:
         return torch.addcmul(bias.reshape(shape), near, weight.reshape(shape) + self.offset)
 
     def arrange(self, x: Tensor) -> Tensor:
-        moved = x.movedim(self.dim, 1)
+        moved = x if self.dim == 1 else x.movedim(self.dim, 1)
         arranged, self.plan = plan_for(moved, moved.shape[0], moved.shape[1], 0.0, 0, True, True)
         return x if arranged is moved else arranged.movedim(1, self.dim)
 
     def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, ...]:
         weight, bias, origin = parameters
-        gain, origin = self._gain(weight), torch.zeros_like(weight) if origin is None else origin
+        gain = weight.detach().float().contiguous()  # a tensor of its own, as a tape takes none twice
+        gain = gain + self.offset if self.offset else gain
+        origin = torch.zeros_like(gain) if origin is None else origin
         y, statistics = kernels.channels.forward(self.plan, x, gain, bias, None, origin)
         return y, gain, statistics
 

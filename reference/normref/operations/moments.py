@@ -36,7 +36,7 @@ class ChannelMoments:
     def backward(self, kernels: ModuleType, dy: Tensor, *saved: Any) -> tuple[Tensor]:
         x, statistics = saved
         # dx = (dmean + 2 * dvariance * (x - mean)) / count, which is one more scale and shift of x.
-        dmean, dvariance = (dy / self.plan.pooled_values).unbind(-1)
-        high = statistics[..., 0].float()
-        level = dmean - 2 * dvariance * (statistics[..., 0] - high)
-        return (kernels.channels.forward(self.plan, x, 2 * dvariance, level, None, high)[0],)
+        mean, count = statistics[..., 0], self.plan.pooled_values
+        high, slope = mean.float(), dy[..., 1] / (count / 2)
+        level = torch.addcmul(dy[..., 0] / count, slope, high - mean)
+        return (kernels.channels.forward(self.plan, x, slope, level, None, high)[0],)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..backends import kernels_for
-from ..kernels.plans import Frames, Recurrence, Tables
+from ..kernels.plans import Frames, Tables
 
 
 class StepStatistics(NamedTuple):
@@ -23,8 +23,11 @@ class StepStatistics(NamedTuple):
     training: bool = True
     momentum: float | None = 0.1
 
-    def measured(self, samples: int, steps: int, lengths: Tensor | None) -> int | None:
-        """How many of the first steps use their own statistics, or None if the kernels cannot do it."""
+    def measured(self, samples: int, steps: int, shared: int) -> int | None:
+        """How many of the first steps use their own statistics, or None if the kernels cannot do it.
+
+        Two sequences or more reach the first `shared` steps.
+        """
         if self.running_mean is None:
             return steps if self.training and samples > 1 else None
         dtypes = [table.dtype if table.is_contiguous() else None for table in self[:3]]
@@ -32,7 +35,7 @@ class StepStatistics(NamedTuple):
             return None
         if not self.training or samples == 1:
             return None if self.training else 0
-        return steps if lengths is None else sorted(lengths.tolist())[-2]
+        return shared
 
     def copy(self) -> "StepStatistics":
         return StepStatistics._make([*(t if t is None else t.clone() for t in self[:3]), *self[3:]])
@@ -50,34 +53,45 @@ def has_step_kernels(x: Tensor, *others: Tensor | None) -> bool:
 
 
 class _Stepwise:
-    """`loop(x, *parameters, *statistics)` computes the same, step by step."""
+    """`loop(lengths, x, *parameters, *norms)` computes the same, step by step. Without a plan, it does."""
 
     def __init__(
-        self,
-        plan: Frames | Recurrence,
-        lengths: Tensor | None,
-        loop: Callable[..., Tensor],
-        *norms: StepStatistics,
+        self, plan: Any, lengths: Tensor | None, loop: Callable[..., Tensor], *norms: StepStatistics
     ) -> None:
         self.plan, self.lengths, self.loop, self.norms = plan, lengths, loop, norms
-        # The formula must start from the running statistics that the kernel found.
-        self.before = [norm.copy() for norm in norms] if torch.is_grad_enabled() else []
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
-        return self.loop(x, *parameters, *(norm.copy() for norm in self.before))
+        return self.loop(self.lengths, x, *parameters, *self.norms)
 
-    def arrange(self, x: Tensor) -> Tensor:
-        return x.contiguous()
+    def arrange(self, x: Tensor) -> Tensor | None:
+        return None if self.plan is None else x.contiguous()
 
-    def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, ...]:
+    def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Any, ...]:
+        lengths, norms = self.lengths, self.norms
+        self.lengths, self.norms = None, tuple(StepStatistics(None, None, None, *norm[3:]) for norm in norms)
+
         def track(*statistics: Tensor) -> None:
-            for norm, table in zip(self.norms, statistics, strict=True):
-                norm.track(kernels, self.plan, self.lengths, table)
+            for norm, table in zip(norms, statistics, strict=True):
+                norm.track(kernels, self.plan, lengths, table)
 
-        return self._family(kernels).forward(self.plan, x, self.lengths, *parameters, track=track)
+        # The formula must start from the running statistics that the kernel found.
+        before = [table for norm in norms for table in norm.copy()[:3]] if torch.is_grad_enabled() else []
+        return (
+            *self._family(kernels).forward(self.plan, x, lengths, *parameters, track=track),
+            lengths,
+            *before,
+        )
+
+    def repeated(self, *saved: Any) -> "_Stepwise":
+        lengths, *tables = saved[-1 - 3 * len(self.norms) :]
+        norms = (
+            StepStatistics._make([*tables[3 * i : 3 * i + 3], *norm[3:]]) for i, norm in enumerate(self.norms)
+        )
+        return type(self)(self.plan, lengths, self.loop, *(norm.copy() for norm in norms))
 
     def backward(self, kernels: ModuleType, dy: Tensor, *saved: Any) -> tuple[Any, ...]:
-        return self._family(kernels).backward(self.plan, dy, saved[0], self.lengths, *saved[1:])
+        x, *rest, lengths = saved[: -3 * len(self.norms)]
+        return self._family(kernels).backward(self.plan, dy, x, lengths, *rest)
 
     def _family(self, kernels: ModuleType) -> Any:
         return kernels.frames if isinstance(self.plan, Frames) else kernels.cells

@@ -68,7 +68,10 @@ def test_only_the_interpreter_takes_cpu_tensors(interpret, kernels, monkeypatch)
 @pytest.mark.parametrize(("layer", "ours"), [(functional.rms_norm, False), (functional.layer_norm, True)])
 def test_a_small_call_on_a_card_goes_to_torch_only_where_that_is_as_accurate(layer, ours, monkeypatch):
     monkeypatch.setattr(dispatch, "is_small_on_a_card", lambda x: True)
-    x = torch.randn(3, 8, requires_grad=True)
-    y = layer(x, (8,), eps=0.1)
-    assert (y.grad_fn.name() == "_KernelBackward") == ours
-    torch.testing.assert_close(y, getattr(torch, layer.__name__)(x, (8,), eps=0.1))
+    dispatch.tapes_for.cache_clear()
+    for _ in range(4):  # the last two are replayed
+        x = torch.randn(3, 8, requires_grad=True)
+        y, right = layer(x, (8,), eps=0.1), getattr(torch, layer.__name__)(x, (8,), eps=0.1)
+        assert (y.grad_fn.name() == "_KernelBackward") == ours
+        torch.testing.assert_close(*((each, torch.autograd.grad(each[0, 0], x)) for each in (y, right)))
+    dispatch.tapes_for.cache_clear()

@@ -116,8 +116,8 @@ def backward(
 
 def parameter_gradients(sums: Tensor, *parameters: Tensor | None) -> list[Tensor | None]:
     """From the workers' sums, (workers, 2, width), for a weight and a bias."""
-    totals = sums.sum(0).unbind()
-    return [None if p is None else gradient for p, gradient in zip(parameters, totals, strict=True)]
+    totals = sums.sum(0)
+    return [None if parameter is None else totals[index] for index, parameter in enumerate(parameters)]
 
 
 class Tracking(NamedTuple):
