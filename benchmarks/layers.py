@@ -94,10 +94,14 @@ def seconds(layer: nn.Module, inputs: list[Tensor]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layers", nargs="*", help="class names in normref.nn (default: all)")
-    chosen = parser.parse_args().layers
+    parser.add_argument(
+        "--units", type=int, default=SIZES["Large"].units, help="in a large recurrent network"
+    )
+    options = parser.parse_args()
+    chosen = options.layers
     torch.manual_seed(0)
     rows: dict[str, list[str]] = {}
-    for size in SIZES.values():
+    for size in SIZES["Small"], SIZES["Large"]._replace(units=options.units):
         for layer, inputs in layers(size):
             if (name := type(layer).__name__) in chosen or not chosen:
                 taken = seconds(layer, inputs)

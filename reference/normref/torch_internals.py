@@ -93,6 +93,15 @@ def allocator_like(tensor: Tensor) -> Callable[[], Tensor]:
     return functools.partial(torch.empty_strided, *layout, dtype=tensor.dtype, device=tensor.device)
 
 
+def packed_product(weight: Tensor, rows: int) -> Callable[[Tensor], Tensor] | None:
+    """x @ weight.T for many x of that many rows, with the weight laid out once. None without oneDNN."""
+    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
+        return None
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), rows)
+    linear = torch.ops.mkldnn._linear_pointwise.default
+    return lambda x: linear(x, packed, None, "none", [], "")
+
+
 def bare_apply(function: type[torch.autograd.Function]) -> Callable[..., Any]:
     """`function.apply` without its preparations for torch.func, which cost more than a small kernel."""
     return super(torch.autograd.Function, function).apply  # type: ignore[misc]

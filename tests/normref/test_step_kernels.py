@@ -2,6 +2,7 @@
 
 import copy
 import random
+from unittest import mock
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
 from normref import nn
+from normref.kernels.cpu import cells
 
 MAKERS = {
     "FrameBatchNorm": lambda inputs, _, steps: nn.FrameBatchNorm(inputs, steps, momentum=None),
@@ -66,6 +68,16 @@ def test_outputs_gradients_and_running_statistics(name):
             assert_like_float64(*drawn(name, seed))
     family = "cells" if name in NETWORKS else "frames"
     assert {f"{family}.forward_step", f"{family}.backward_step"} <= {kernel for kernel, *_ in launches}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_wide_cell_packs_its_weight_in_each_direction(name):
+    torch.manual_seed(0)
+    state = torch.randn(2 if "LSTM" in name else 1, 12, 517)
+    module, x = MAKERS[name](5, 517, 16), torch.randn(12, 16, 5)
+    with mock.patch.object(cells, "packed_product", side_effect=cells.packed_product) as packing:
+        assert_like_float64(module, x, None, state)
+    assert packing.call_count == 3 * 2
 
 
 @pytest.mark.parametrize("name", MAKERS)

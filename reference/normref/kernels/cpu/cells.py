@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ...torch_internals import packed_product
 from ..bounds import checked
 from ..plans import Recurrence
 from .elementary import sigmoid, tanh
@@ -258,6 +259,12 @@ def _h_and_c(state: Tensor) -> tuple[Tensor, Tensor | None]:
     return state[0], state[1] if len(state) > 1 else None
 
 
+def _packed(plan: Recurrence, weight: Tensor) -> Callable[[Tensor], Tensor] | None:
+    """`torch.mm` lays the weight out anew at every step. With enough work, it pays to do that once."""
+    pays = plan.units >= 256 and plan.samples >= 4 and plan.units * plan.steps >= 8192
+    return packed_product(weight, plan.samples) if pays else None
+
+
 def _workers(hidden: Tensor) -> int:
     """Each value costs several times what it does in a plain norm."""
     return workers_for(hidden[0].expand(4, -1, -1))
@@ -282,20 +289,21 @@ def forward(
     The results are the outputs and then the last state, flat. `track` is as in `frames.forward`.
     """
     samples, steps, units = plan[:3]
-    hidden, states = (
-        new_floats(steps, samples, plan.gates * units),
-        new_floats(len(state), steps + 1, samples, units),
-    )
+    hidden, states = new_output(x).view(steps, samples, -1), new_floats(len(state), steps + 1, samples, units)
     states[:, 0] = state.detach()
     statistics = [new_doubles(steps, 3, samples if plan.by_rows else width) for width in plan.widths]
     results = new_floats(plan.sizes()["dresults"])
     parameters = map(as_floats, (first_weight, first_bias, second_weight, second_bias))
     tensors = x, lengths, hidden, *_h_and_c(states), *parameters, *statistics, results, *[None] * 7
     run, transposed = _launcher(forward_step, plan, _workers(hidden), *tensors), weight.detach().T
+    packed = _packed(plan, weight)
     for step, (h, term) in enumerate(zip(states[0, :-1].unbind(), hidden.unbind(), strict=True)):
         if step == plan.measured:
             track(*statistics)
-        torch.mm(h, transposed, out=term)
+        if packed:
+            term.copy_(packed(h))
+        else:
+            torch.mm(h, transposed, out=term)
         run(step)
     if plan.measured == steps:
         track(*statistics)
@@ -321,7 +329,7 @@ def backward(
     second_statistics: Tensor,
 ) -> tuple[Tensor | None, ...]:
     """The gradients of x, `state`, `weight` and the norms' parameters."""
-    dx, dhidden, workers = new_output(x), torch.empty_like(hidden), _workers(hidden)
+    dx, dhidden, workers = new_output(x), new_output(hidden), _workers(hidden)
     dstate = dresults[-state.numel() :].view(state.shape).clone()
     sums = [new_doubles(workers, 2, width).zero_() for width in plan.widths]
     parameters = first_weight, first_bias, second_weight, second_bias
@@ -337,9 +345,13 @@ def backward(
     dh = dstate[0]
     gradients = dresults, dx, dhidden, *_h_and_c(dstate), torch.empty_like(dh), *sums
     run = _launcher(backward_step, plan, workers, *known, *gradients)
+    packed = _packed(plan, weight.T)
     for step, dterm in reversed(list(enumerate(dhidden.unbind()))):
         run(step)
-        dh.addmm_(dterm, weight)
+        if packed:
+            dh += packed(dterm)
+        else:
+            dh.addmm_(dterm, weight)
     dweight = dhidden.flatten(0, 1).T @ states[0, :-1].flatten(0, 1)
     dfirst, dsecond = (
         parameter_gradients(sums[0], *parameters[:2]),
