@@ -28,12 +28,17 @@ def _turn(call: Call, repeats: int, device: str) -> float:
 
 
 def side_by_side(calls: dict[Name, Call], device: str, rounds: int) -> dict[Name, float]:
-    """The median seconds of each call. They take turns, so that a slow spell of the machine hits all."""
+    """The typical seconds of each call. They take turns, so that a slow spell of the machine hits all.
+
+    Such spells cancel, because the median is taken of a call's time relative to its round's.
+    """
     repeats = {name: max(1, round(TURN_SECONDS / _turn(call, 1, device))) for name, call in calls.items()}
     turns = [
         {name: _turn(call, repeats[name], device) for name, call in calls.items()} for _ in range(rounds)
     ]
-    return {name: statistics.median(turn[name] for turn in turns) for name in calls}
+    paces = [statistics.geometric_mean(turn.values()) for turn in turns]
+    shares = {name: [turn[name] / pace for turn, pace in zip(turns, paces, strict=True)] for name in calls}
+    return {name: statistics.median(shares[name]) * statistics.median(paces) for name in calls}
 
 
 def device_seconds(call: Call, repeats: int = 5) -> float:

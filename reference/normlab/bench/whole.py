@@ -17,6 +17,7 @@ from .meters import Call, device_seconds, side_by_side
 from .timing import EAGER, FUSED, OURS
 
 BATCH = {"cpu": 8, "cuda": 128}
+ROUNDS = 21  # with 9, two copies of one model differed by up to 6%
 FIRST_CALL = """
 import time, torch
 x = torch.randn(8, 4, 5, 5, requires_grad=True)
@@ -65,7 +66,7 @@ def training_steps(device: str) -> dict[str, dict[str, float]]:
             name: partial(_train_step, twin, torch.optim.SGD(twin.parameters(), 1e-4), x)
             for name, twin in twins.items()
         }
-        results[title] = side_by_side(steps, device, rounds=9)
+        results[title] = side_by_side(steps, device, ROUNDS)
         if device == "cuda":
             results[f"{title}, by device time"] = {name: device_seconds(step) for name, step in steps.items()}
     return results

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from normlab import bench
-from normlab.bench import cases, cli, models, record, suite, tables, timing
+from normlab.bench import cases, cli, meters, models, record, suite, tables, timing
 from normlab.bench.meters import peak_bytes
 from normlab.bench.shapes import AWKWARD, KIB, Shapes
 from normlab.training import one_thread
@@ -26,6 +26,13 @@ def test_every_eager_way_computes_the_layer(case):
             torch.testing.assert_close(
                 eager(*problem.inputs), problem.ours(*problem.inputs), atol=2e-3, rtol=0
             )
+
+
+def test_a_slow_spell_that_ends_within_a_round_does_not_change_the_ratio(monkeypatch):
+    seconds = iter([1, 1, *[4, 8] * 2, 4, 2, *[1, 2] * 2])
+    monkeypatch.setattr(meters, "_turn", lambda *_: next(seconds))
+    taken = meters.side_by_side({"fast": None, "slow": None}, "cpu", rounds=5)
+    assert taken["slow"] / taken["fast"] == pytest.approx(2)
 
 
 @pytest.mark.parametrize("contender", ["ours", "eager"])
