@@ -184,6 +184,21 @@ def test_divisive_norm_with_a_band_is_lrn(x):
         )
 
 
+@pytest.mark.parametrize("shape", [(3, 7, 40, 30), (3, 100, 40, 30), (1, 100, 1, 1), (5, 100, 2)], ids=str)
+def test_divisive_norm_keeps_its_digits_under_autocast(shape):
+    x, weight = torch.randn(shape), torch.rand(shape[1], shape[1])
+
+    def results(dtype):
+        inputs = [tensor.to(dtype).requires_grad_() for tensor in (x, weight)]
+        y = F.divisive_norm(*inputs)
+        return y, *torch.autograd.grad(y, inputs, x.sin().to(dtype))
+
+    with torch.autocast("cpu"):
+        found = results(torch.float32)
+    for actual, right in zip(found, results(torch.float64), strict=True):
+        assert (actual - right).norm() < 1e-5 * right.norm()
+
+
 def test_the_formulas_take_numpy_arrays(x):
     ones = torch.ones(6).double()
     for call in (

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.grad import conv1d_weight
 
 from .. import formulas
 from ..formulas.lrn import relative_strength
@@ -109,21 +110,34 @@ class Divisive:
         return x if x.ndim > 2 and x.is_contiguous() and x.dtype == torch.float32 and not learned else None
 
     def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, Tensor]:
-        x, y = x.detach(), torch.empty_like(x)
-        base = _mixed(parameters[0], torch.square(x, out=y), torch.empty_like(x)).add_(self.k)
-        return torch.pow(base, -self.beta, out=y).mul_(x), base
+        x, squares = x.detach(), x.detach().square()
+        base = _mixed(parameters[0], squares).add_(self.k)
+        return torch.pow(base, -self.beta, out=squares).mul_(x), base
 
     def backward(self, kernels: ModuleType, dy: Tensor, *saved: Any) -> tuple[Tensor, Tensor]:
         x, weight, base = saved
         dx = base.pow(-self.beta).mul_(dy)
-        dbase, spare = (dx * x).div_(base), x.square()  # but for a factor of -beta
-        products = x.new_empty(len(x), *weight.shape)
-        torch.bmm(dbase.flatten(2), spare.flatten(2).mT, out=products)
-        dx.addcmul_(x, _mixed(weight.T, dbase, spare), value=-2 * self.beta)
-        return dx, products.sum(0) * -self.beta
+        dbase = (dx * x).div_(base)  # but for a factor of -beta
+        dweight = _products(dbase.flatten(2), x.square().flatten(2)) * -self.beta
+        return dx.addcmul_(x, _mixed(weight.T, dbase), value=-2 * self.beta), dweight
 
 
-def _mixed(weight: Tensor, x: Tensor, out: Tensor) -> Tensor:
-    """`weight` times the channels of x, in float32: autocast leaves a product with `out` alone."""
-    torch.bmm(weight.detach().float().expand(len(x), -1, -1), x.flatten(2), out=out.flatten(2))
-    return out
+def _convolves(x: Tensor) -> bool:
+    """Whether a convolution mixes the channels faster than a matrix product. A card's rounds to TF32."""
+    return x.is_cpu and x.shape[1] >= 96
+
+
+def _mixed(weight: Tensor, x: Tensor) -> Tensor:
+    """`weight` times the channels of x."""
+    weight, lines = weight.detach().float(), x.flatten(2)
+    with torch.autocast(x.device.type, enabled=False):
+        return (torch.conv1d(lines, weight[..., None]) if _convolves(x) else weight @ lines).view_as(x)
+
+
+def _products(first: Tensor, second: Tensor) -> Tensor:
+    """Each channel of `first` times each of `second`, both (N, C, L), summed over samples and positions."""
+    channels = first.shape[1]
+    with torch.autocast(first.device.type, enabled=False):
+        if _convolves(first):
+            return conv1d_weight(second, (channels, channels, 1), first)[..., 0]
+        return (first @ second.mT).sum(0)
