@@ -32,6 +32,7 @@ MODULES = {
     "LayerNorm": lambda: nn.LayerNorm(5),
     "RMSNorm": lambda: nn.RMSNorm(5),
     "16-bit parameters": lambda: nn.LayerNorm(5).bfloat16(),
+    "16-bit buffers": lambda: nn.BatchNorm2d(6).bfloat16(),
     "FrozenBatchNorm": lambda: nn.FrozenBatchNorm(6),
     "GhostBatchNorm": lambda: nn.GhostBatchNorm(6, 2),
     "GlobalResponseNorm": lambda: with_random_parameters(nn.GlobalResponseNorm(5)),

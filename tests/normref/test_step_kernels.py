@@ -8,9 +8,9 @@ import pytest
 import torch
 from tests.normref.fences import fenced
 from torch.testing import assert_close
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map
 
-from normref import nn
+from normref import backend, nn
 from normref.kernels.cpu import cells
 
 MAKERS = {
@@ -84,6 +84,37 @@ def test_a_wide_cell_packs_its_weight_in_each_direction(name):
 def test_second_derivatives_leave_the_running_statistics_alone(name):
     for seed in range(4):
         assert_like_float64(*drawn(name, seed), order=2)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("name", MAKERS)
+def test_16_bits_take_the_kernels_and_keep_their_dtype(name, dtype):
+    module, x, lengths, state = drawn(name, 1)
+    module, x, state = module.to(dtype), x.to(dtype), state.to(dtype)
+    for training in [True] * 4 + [False] * 4:
+        exact = copy.deepcopy(module).double()
+        # The loss is a sine, so both sides must take it of rounded outputs.
+        exact.register_forward_hook(lambda _, __, y: tree_map(lambda part: part.to(dtype), y))
+        with fenced() as launches:
+            results(copy.deepcopy(module).train(training), x, lengths, state)
+        assert any(kernel.endswith(".backward_step") for kernel, *_ in launches)
+        ours = results(module.train(training), x, lengths, state)
+        right = results(exact.train(training), x.double(), lengths, state.double())
+        for actual, expected in zip(ours, right, strict=True):
+            assert actual.dtype in (dtype, torch.int64)
+            error = (actual.double() - expected).norm()
+            assert error <= 4 * torch.finfo(dtype).eps * expected.double().norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("name", NETWORKS)
+def test_autocast_takes_the_kernels_and_gives_the_dtypes_of_the_loop(name, dtype):
+    module, x, lengths, _ = drawn(name, 1)
+    with torch.autocast("cpu"), fenced() as launches:
+        ours = module(x.to(dtype), lengths)
+        with backend("formulas"):
+            assert_close(ours, module(x.to(dtype), lengths), atol=0.03, rtol=0.03)
+    assert "cells.forward_step" in {kernel for kernel, *_ in launches}
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import functional
+from ..backends import KERNEL_DTYPES
 from ..dispatch import run
 from ..formulas.sequences import keep, real_frames
 from ..functional.frames import live_at_each_step, measured_steps, shared_steps
@@ -73,7 +74,10 @@ def _loop(
 def on_kernels(
     cell: Cell, terms: Tensor, lengths: Tensor | None, state: State
 ) -> tuple[Tensor, State] | None:
-    """The same results as `step_by_step`, or None for a cell or tensors that the kernels do not take."""
+    """The same results as `step_by_step`, or None for a cell or tensors that the kernels do not take.
+
+    The kernels work in float32, also for 16 bits and under autocast.
+    """
     if torch.compiler.is_compiling() or type(cell) not in NORMS:
         return None
     kind, *names = NORMS[type(cell)]
@@ -89,8 +93,7 @@ def on_kernels(
     if (
         [getattr(part, "shape", None) for part in parts] != [(samples, units)] * (cell.gates - 2)
         or not has_step_kernels(*given)
-        or any(tensor.dtype != torch.float32 for tensor in given)
-        or torch.is_autocast_enabled("cpu")
+        or any(tensor.dtype not in KERNEL_DTYPES for tensor in given)
     ):
         return None
     statistics = [StepStatistics() if plan.by_rows else StepStatistics(**norm._state()) for norm in norms]
@@ -105,14 +108,12 @@ def on_kernels(
         if first is None or first != second:
             return None
         plan = plan._replace(measured=first)
+    start, operation = torch.stack(parts), CellRun(plan, lengths, partial(_loop, plan), *statistics)
     results = run(
-        CellRun(plan, lengths, partial(_loop, plan), *statistics),
-        terms,
-        torch.stack(parts),
-        *parameters,
+        operation, terms.float(), start.float(), *(p if p is None else p.float() for p in parameters)
     )
     outputs, *last = results.split([samples * steps * units, *[samples * units] * len(parts)])
+    views = outputs.view(samples, steps, units), *(part.view(samples, units) for part in last)
     # Copies, because autograd lets no one change a view of several in place.
-    return outputs.view(samples, steps, units).clone(), _joined(
-        [part.view(samples, units).clone() for part in last]
-    )
+    outputs, *last = (view.to(torch.promote_types(terms.dtype, start.dtype), copy=True) for view in views)
+    return outputs, _joined(last)

@@ -1,12 +1,32 @@
 """Updating running statistics."""
 
+import contextlib
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
-from ..backends import kernels_for
+from ..backends import KERNEL_DTYPES, kernels_for
 from ..formulas import update_running
 from ..kernels.plans import Running
 from ..torch_internals import transforms_are_active, without_transforms
+
+
+def kernels_can_update(running_mean: Tensor, running_var: Tensor, batches_tracked: Tensor | None) -> bool:
+    counts = batches_tracked is None or (
+        batches_tracked.dtype == torch.int64 and batches_tracked.is_contiguous()
+    )
+    return counts and running_mean.dtype in KERNEL_DTYPES and running_var.dtype in KERNEL_DTYPES
+
+
+@contextlib.contextmanager
+def in_float32(*buffers: Tensor, changing: bool = True) -> Iterator[list[Tensor]]:
+    """The buffers as contiguous float32, for a kernel. Those that had to be copied are written back."""
+    copies = [buffer.float().contiguous() for buffer in buffers]
+    yield copies
+    for buffer, copy in zip(buffers, copies, strict=True):
+        if changing and copy is not buffer:
+            buffer.detach().copy_(copy.detach())
 
 
 class Tracker:
@@ -37,20 +57,18 @@ class Tracker:
         self.waiting, count, buffers = False, self.count, self.buffers
         if not statistics.numel() or (not isinstance(count, Tensor) and count < 2):
             return
-        running_mean, running_var, batches_tracked = buffers
         kernels = kernels_for(*buffers, statistics)
         if (
             kernels is not None
             and isinstance(count, int)
             and statistics.dtype == torch.float64
             and statistics.is_contiguous()
-            and running_mean.dtype == running_var.dtype == torch.float32
-            and running_mean.is_contiguous()
-            and running_var.is_contiguous()
-            and (batches_tracked is None or batches_tracked.dtype == torch.int64)
+            and kernels_can_update(*buffers)
         ):
             batches, channels, _ = statistics.shape
-            kernels.running.update(Running(batches, channels, count, self.momentum), statistics, *buffers)
+            plan = Running(batches, channels, count, self.momentum)
+            with in_float32(*buffers[:2]) as moments:
+                kernels.running.update(plan, statistics, *moments, buffers[2])
         elif _can_leave_transforms(statistics, *buffers):
             # torch.func lets only its own BatchNorm change a tensor from outside the function.
             bare = [t if t is None else torch.func.debug_unwrap(t) for t in (statistics, *buffers)]

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..backends import kernels_for
 from ..kernels.plans import Frames, Tables
+from .running import in_float32, kernels_can_update
 
 
 class StepStatistics(NamedTuple):
@@ -30,8 +31,7 @@ class StepStatistics(NamedTuple):
         """
         if self.running_mean is None:
             return steps if self.training and samples > 1 else None
-        dtypes = [table.dtype if table.is_contiguous() else None for table in self[:3]]
-        if dtypes != [torch.float32, torch.float32, torch.int64] or any(t.requires_grad for t in self[:2]):
+        if not kernels_can_update(*self[:3]) or any(table.requires_grad for table in self[:2]):
             return None
         if not self.training or samples == 1:
             return None if self.training else 0
@@ -45,7 +45,8 @@ class StepStatistics(NamedTuple):
             max_steps, channels = self.running_mean.shape
             momentum = self.momentum if self.momentum is None else float(self.momentum)
             tables = Tables(plan.samples, plan.steps, channels, plan.measured, max_steps, momentum)
-            kernels.frames.track(tables, statistics, lengths, *self[:3])
+            with in_float32(*self[:2], changing=plan.measured > 0) as moments:
+                kernels.frames.track(tables, statistics, lengths, *moments, self.batches_tracked)
 
 
 def has_step_kernels(x: Tensor, *others: Tensor | None) -> bool:
