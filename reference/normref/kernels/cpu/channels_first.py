@@ -27,8 +27,8 @@ from .moments import moments_from
 from .vectors import LANES, total, widen, zeros
 
 STRETCH = 64  # the most vectors that are added up in float32 before float64 takes over
-FARTHEST = 1 << 15  # the most values that are fetched ahead
-AHEAD = 1024  # in a larger task
+FARTHEST = 1 << 12  # the most values that are fetched ahead
+AHEAD = 1024  # in a larger task; and for dy and the output, which would crowd x out of the first cache
 
 
 @compiled
@@ -162,7 +162,7 @@ def apply_forward(job: Job, batch: int, channel: int, piece: int, mean: float, s
     for sample in samples_of(job, batch):
         start, stop = span(job, sample, channel, piece, 1)
         for i in lines_of(job, start, stop):
-            prefetch_output(job, i + next_task(job))
+            prefetch_output(job, i + min(AHEAD, next_task(job)))
             if job.fixed:
                 prefetch(job.x, i + next_task(job))
             y = output(job, load(job.x, i, stop), high, gain, shift)
@@ -191,7 +191,7 @@ def measure_backward(job: Job, batch: int, channel: int, piece: int, mean: float
     for sample in samples_of(job, batch):
         start, stop = span(job, sample, channel, piece, 1)
         for i in vectors_of(job, start, stop):
-            prefetch(job.dy, i + next_task(job))
+            prefetch(job.dy, i + min(AHEAD, next_task(job)))
             distance = within(load(job.x, i, stop) - high, i, stop)
             dy = upstream(job, load(job.dy, i, stop), distance, gain, shift)
             linear, product, vectors = linear + dy, product + dy * distance, vectors + 1
@@ -213,7 +213,7 @@ def apply_backward(
         start, stop = span(job, sample, channel, piece, 1)
         for i in lines_of(job, start, stop):
             prefetch(job.x, i + next_task(job))
-            prefetch_output(job, i + next_task(job))
+            prefetch_output(job, i + min(AHEAD, next_task(job)))
             distance = load(job.x, i, stop) - high
             dx = upstream(job, load(job.dy, i, stop), distance, gain, shift) * gain
             if depends_on_x(job):
