@@ -94,7 +94,7 @@ def on_kernels(
         [getattr(part, "shape", None) for part in parts] != [(samples, units)] * (cell.gates - 2)
         or not has_step_kernels(*given)
         or any(tensor.dtype not in KERNEL_DTYPES for tensor in given)
-        or (terms.dtype != torch.float32 and units >= 256)  # where 16-bit matrix products save more
+        or (terms.dtype != torch.float32 and samples * units**2 >= 1 << 20)  # 16-bit products save more
     ):
         return None
     statistics = [StepStatistics() if plan.by_rows else StepStatistics(**norm._state()) for norm in norms]
