@@ -1,5 +1,6 @@
 """Only ordinary memory of the right size reaches a kernel, and the kernels start on any machine."""
 
+import functools
 import os
 import platform
 import re
@@ -125,6 +126,17 @@ def test_without_a_writable_cache(obstacle, tmp_path):
     program = f"import torch, numba\n{obstacle}\n{A_CALL.format(dtype='float32')}"
     run_python(program, NUMBA_CACHE_DIR=str(tmp_path))
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.slow
+def test_a_damaged_cache_entry_is_stored_anew(tmp_path):
+    call = functools.partial(run_python, A_CALL.format(dtype="float32"), NUMBA_CACHE_DIR=str(tmp_path))
+    call()
+    (entry,) = tmp_path.rglob("*.nbc")
+    entry.write_bytes(half := entry.read_bytes()[: entry.stat().st_size // 2])
+    call()
+    call()
+    assert entry.stat().st_size > len(half)
 
 
 @pytest.mark.slow
