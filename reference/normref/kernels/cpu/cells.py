@@ -31,7 +31,19 @@ from .launch import (
     workers_for,
 )
 from .memory import at
-from .steps import Block, Matrix, Norm, differentiate, get, is_live, measure, normalized, put
+from .steps import (
+    Block,
+    Matrix,
+    Norm,
+    differentiate,
+    get,
+    is_live,
+    measure,
+    new_sums,
+    normalized,
+    put,
+    sums_of,
+)
 from .vectors import LANES, zeros
 
 LSTM_GATES = 4
@@ -238,12 +250,12 @@ def backward_step(job: Job, task: int, worker: int) -> None:
                 for gate in range(job.gates):
                     put_dgate(job, gate, row, unit, stop, zeros())
     dsecond = scratch if is_lstm else by_step(job, job.dhidden, width, 0, 2 * units)
-    differentiate(second, block, scratch, dsecond, Matrix(at(job.second_sums, worker * 2 * units), units))
+    differentiate(second, block, scratch, dsecond, sums_of(job.second_sums, worker, units))
     for row in range(first_row, last_row if is_lstm else 0):
         for unit in range(start, stop if is_live(first, row) else 0, LANES):
             back_from_c(job, first, row, unit, stop)
     dterms, dhidden = by_sample(job, job.dterms, width), by_step(job, job.dhidden, width, 0, 0)
-    sums = Matrix(at(job.first_sums, worker * 2 * first_width(job)), first_width(job))
+    sums = sums_of(job.first_sums, worker, first_width(job))
     for gate in gate_blocks(job):
         differentiate(first, gate_block(job, block, gate), dterms, dhidden, sums)
 
@@ -331,7 +343,7 @@ def backward(
     """The gradients of x, `state`, `weight` and the norms' parameters."""
     dx, dhidden, workers = new_output(x), new_output(hidden), _workers(hidden)
     dstate = dresults[-state.numel() :].view(state.shape).clone()
-    sums = [new_doubles(workers, 2, width).zero_() for width in plan.widths]
+    sums = [new_sums(workers, width) for width in plan.widths]
     parameters = first_weight, first_bias, second_weight, second_bias
     known = (
         x,

@@ -21,7 +21,20 @@ from .launch import (
     workers_for,
 )
 from .memory import at, given, load, prefetch, store
-from .steps import AHEAD, Block, Matrix, Norm, differentiate, is_live, measure, normalized, put
+from .steps import (
+    AHEAD,
+    GAP,
+    Block,
+    Matrix,
+    Norm,
+    differentiate,
+    is_live,
+    measure,
+    new_sums,
+    normalized,
+    put,
+    sums_of,
+)
 from .vectors import LANES, narrow, total, widen, zeros
 
 
@@ -33,7 +46,7 @@ class Job(NamedTuple):
     statistics: Doubles
     output: Values  # y, or dx
     dy: Values
-    sums: Doubles  # (workers, 2, channels)
+    sums: Doubles
     first_step: int
     samples: int
     steps: int
@@ -71,7 +84,7 @@ def forward_step(job: Job, task: int, worker: int) -> None:
 @compiled
 def backward_step(job: Job, step: int, worker: int) -> None:
     dy, dx = step_of(job, job.dy, step), step_of(job, job.output, step)
-    norm, sums = norm_of(job, step), Matrix(at(job.sums, worker * 2 * job.channels), job.channels)
+    norm, sums = norm_of(job, step), sums_of(job.sums, worker, job.channels)
     for start in range(0, job.channels, LANES):
         differentiate(norm, Block(0, job.samples, start, min(job.channels, start + LANES)), dy, dx, sums)
 
@@ -108,15 +121,15 @@ def backward(
 ) -> tuple[Tensor | None, ...]:
     """(dx, dweight, dbias)."""
     dx, workers = new_output(x), workers_for(x)
-    sums = new_doubles(workers, 2, plan.channels).zero_()
+    sums = new_sums(workers, plan.channels)
     job = Job(x, lengths, as_floats(weight), None, statistics, dx, dy, sums, 0, *plan)
     launch(backward_step, job, x.dtype, plan.steps, workers)
     return dx, *parameter_gradients(sums, weight, bias)
 
 
 def parameter_gradients(sums: Tensor, *parameters: Tensor | None) -> list[Tensor | None]:
-    """From the workers' sums, (workers, 2, width), for a weight and a bias."""
-    totals = sums.sum(0)
+    """From the workers' sums, for a weight and a bias."""
+    totals = sums[..., :-GAP].sum(0)
     return [None if parameter is None else totals[index] for index, parameter in enumerate(parameters)]
 
 

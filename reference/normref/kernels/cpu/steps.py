@@ -6,12 +6,16 @@ one call normalizes: a whole row in LayerNorm, or one vector of columns in Batch
 
 from typing import NamedTuple
 
-from .launch import Doubles, Floats, Integers, Values, Vector, compiled
+from torch import Tensor
+
+from .launch import Doubles, Floats, Integers, Values, Vector, compiled, new_doubles
 from .memory import at, given, load, prefetch, read, store, within
 from .vectors import LANES, narrow, sqrt, total, where_at_most, widen, zeros
 
 MEAN, VARIANCE, SCALE = range(3)
 AHEAD = 2 * LANES
+# A page of float64. A core fetches that far ahead, and would keep taking the next worker's sums away.
+GAP = 512
 
 
 class Matrix(NamedTuple):
@@ -107,6 +111,16 @@ def gain(norm: Norm, column: int, stop: int) -> Vector:
 def normalized(norm: Norm, row: int, column: int, stop: int) -> Vector:
     y = narrow(standardized(norm, row, column, stop)) * gain(norm, column, stop)
     return y + load(norm.bias, column, stop) if given(norm.bias) else y
+
+
+def new_sums(workers: int, width: int) -> Tensor:
+    """Each worker's two rows of zeros, for the gradients of a weight and a bias. A row ends in a gap."""
+    return new_doubles(workers, 2, width + GAP).zero_()
+
+
+@compiled
+def sums_of(sums: Doubles, worker: int, width: int) -> Matrix:
+    return Matrix(at(sums, worker * 2 * (width + GAP)), width + GAP)
 
 
 @compiled
