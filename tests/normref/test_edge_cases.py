@@ -65,6 +65,24 @@ def test_cpu_kernels_survive_squares_that_overflow(name):
 
 
 @every_standardizer
+@pytest.mark.parametrize(("mean", "deviation"), [(1e6, 1), (0, 1e15)])
+def test_a_differentiable_gradient_keeps_its_digits(standardize, mean, deviation):
+    noise, dy = torch.randn(2, 300, generator=torch.Generator().manual_seed(0))
+    x = (mean + deviation * noise).requires_grad_()
+    (dx,) = torch.autograd.grad(standardize(x), x, dy, create_graph=True)
+    right = formulas.standardize_backward(dy.double(), x.detach().double(), 0, 1e-5)
+    assert_near(deviation * dx, deviation * right, 1e-5, "dx")
+
+
+def test_moments_have_batched_and_second_derivatives():
+    x = torch.randn(3, 2, 4, generator=torch.Generator().manual_seed(0), dtype=torch.float64).requires_grad_()
+    assert torch.autograd.gradcheck(F.channel_moments, x, check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(
+        F.channel_moments, x, check_batched_grad=True, check_fwd_over_rev=True
+    )
+
+
+@every_standardizer
 def test_nan_and_infinity_come_out_as_nan(standardize, device):
     for bad in (torch.nan, torch.inf):
         assert standardize(torch.tensor([1, bad, 2], device=device)).isnan().all()

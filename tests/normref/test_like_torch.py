@@ -106,7 +106,8 @@ def test_gradients_of_the_third_order(make, rank):
         return gradient
 
     layer, x = normref.convert(make()), torch.randn([4] * rank, generator=torch.Generator().manual_seed(0))
-    right = third(copy.deepcopy(layer).double(), x.double().requires_grad_())
+    with normref.backend("formulas"):
+        right = third(copy.deepcopy(layer).double(), x.double().requires_grad_())
     cases.assert_near(third(layer, x.requires_grad_()), right, 2e-3, "third derivative")
 
 

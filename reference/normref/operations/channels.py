@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import relu, relu6, silu
 
-from .. import formulas
 from ..backends import are_ordinary
-from ..formulas.standard import moments, root_mean_square, standardize
 from ..kernels.plans import RELU, RELU6, SILU, Channels
+from .centring import centre, inverse_deviation
 from .layout import dense
-from .precision import in_one_dtype, near_zero, or_neutral, scale_and_shift
+from .precision import in_one_dtype, scale_and_shift
 from .running import Tracker
 
 ACTIVATIONS: dict[int, Callable[[Tensor], Tensor]] = {RELU: relu, RELU6: relu6, SILU: silu}
@@ -66,27 +65,21 @@ class ChannelNorm:
         self.measures, self.centred = fixed is None, centred
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
-        weight, bias = parameters
-        if self.fixed is not None:
-            mean, variance = self.fixed
-            gamma, beta = or_neutral(weight, bias, x, self.groups)
-            y = formulas.batch_norm_eval(x, mean.to(x.dtype), variance.to(x.dtype), gamma, beta, self.eps)
-            return activate(y, self.activation)
         values, axes = pooled(x, self.batches, self.groups)
-        near, rough = near_zero(values, axes)
-        if self.tracker is not None and self.tracker.waiting:
-            mean, variance = moments(near.detach(), axes)
-            self.tracker.update(
-                torch.stack([rough + mean, variance], -1).reshape(self.batches, self.groups, 2)
-            )
         shape = self.batches if self.per_batch else 1, 1, *values.shape[2:4], *[1] * (x.ndim - 2)
+        if self.fixed is not None:
+            mean, variance = (moment.to(x.dtype).reshape(shape) for moment in self.fixed)
+            values = values - mean
+        elif self.centred:
+            values, mean, variance = centre(values, axes)
+            if self.tracker is not None and self.tracker.waiting:
+                statistics = torch.stack([mean.detach(), variance.detach()], -1)
+                self.tracker.update(statistics.reshape(self.batches, self.groups, 2))
+        else:
+            variance = values.square().mean(axes, keepdim=True)
         weight, bias = (p if p is None else p.reshape(shape) for p in parameters)
-        xhat = (
-            standardize(near, axes, self.eps)
-            if self.centred
-            else values / root_mean_square(values, axes, self.eps)
-        )
-        return activate(scale_and_shift(xhat, weight, bias).reshape(x.shape), self.activation)
+        gain = scale_and_shift(inverse_deviation(variance, self.eps), weight, None)
+        return activate(scale_and_shift(values, gain, bias).reshape(x.shape), self.activation)
 
     def fused(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor | None:
         if self.per_batch or not self.centred or self._learns_statistics():

@@ -6,9 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..formulas.standard import moments
+from .centring import centre
 from .channels import plan_for, pooled
-from .precision import near_zero
 
 
 class ChannelMoments:
@@ -20,10 +19,8 @@ class ChannelMoments:
         self.batches = batches
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
-        values, axes = pooled(x, self.batches, x.shape[1])
-        near, rough = near_zero(values, axes)
-        mean, variance = moments(near, axes)
-        return torch.stack([rough + mean, variance], -1).reshape(self.batches, x.shape[1], 2)
+        _, mean, variance = centre(*pooled(x, self.batches, x.shape[1]))
+        return torch.stack([mean, variance], -1).reshape(self.batches, x.shape[1], 2)
 
     def arrange(self, x: Tensor) -> Tensor:
         x, self.plan = plan_for(x, self.batches, x.shape[1], 0.0, 0, True, True)

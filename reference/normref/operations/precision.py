@@ -6,8 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..formulas.arrays import Axes
-
 
 def working_dtype(x: Tensor) -> torch.dtype:
     """16-bit values are computed in float32."""
@@ -28,21 +26,7 @@ def in_one_dtype(operator: Callable[..., Tensor], x: Tensor, *parameters: Tensor
     return in_working_dtype(operator, x, *parameters)
 
 
-def near_zero(x: Tensor, axes: Axes) -> tuple[Tensor, Tensor]:
-    """x minus its rough mean over `axes`, and that mean.
-
-    A large mean is rounded coarsely. Taking it off first leaves small values, which standardize to the same.
-    """
-    rough = x.detach().mean(dim=axes, keepdim=True)
-    return x - rough, rough
-
-
 def scale_and_shift(xhat: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     """The affine step, with either half optional."""
     y = xhat if weight is None else xhat * weight
     return y if bias is None else y + bias
-
-
-def or_neutral(weight: Tensor | None, bias: Tensor | None, x: Tensor, *shape: int) -> tuple[Tensor, Tensor]:
-    """The gamma and beta that a formula takes, where ones and zeros stand for those that are missing."""
-    return x.new_ones(shape) if weight is None else weight, x.new_zeros(shape) if bias is None else bias

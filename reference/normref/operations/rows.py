@@ -9,7 +9,8 @@ from torch import Tensor
 
 from .. import formulas
 from ..kernels.plans import Rows
-from .precision import in_one_dtype, in_working_dtype, near_zero, or_neutral
+from .centring import centre, inverse_deviation
+from .precision import in_one_dtype, in_working_dtype, scale_and_shift
 
 
 class RowNorm:
@@ -31,18 +32,13 @@ class RowNorm:
         return weight + self.offset if self.offset and weight is not None else weight
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
-        weight, bias = parameters
-        x = x.contiguous()  # as the kernels' output is
+        weight, bias = (p[:, None] if self.per_sample else p for p in parameters)
+        x, axes = x.contiguous(), tuple(range(-self.rank, 0))  # as the kernels' output is
         if self.centred:
-            x, _ = near_zero(x, tuple(range(-self.rank, 0)))
-        if self.per_sample:
-            return formulas.ada_layer_norm(x, weight, bias, self.eps)
-        gamma, beta = or_neutral(self._gain(weight), bias, x, *x.shape[-self.rank :])
-        return (
-            formulas.layer_norm(x, gamma, beta, self.eps)
-            if self.centred
-            else formulas.rms_norm(x, gamma, self.eps)
-        )
+            x, _, variance = centre(x, axes)
+        else:
+            variance = x.square().mean(axes, keepdim=True)
+        return scale_and_shift(x * inverse_deviation(variance, self.eps), self._gain(weight), bias)
 
     def fused(self, x: Tensor, *parameters: Any) -> Tensor:
         shape = x.shape[-self.rank :]

@@ -9,7 +9,6 @@ from torch import Tensor
 from .. import formulas
 from ..formulas.sequences import masked_mean, masked_moments, real_frames
 from ..kernels.plans import Channels
-from .precision import or_neutral
 from .running import Tracker
 
 
@@ -24,12 +23,13 @@ class SequenceNorm:
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
         weight, bias = parameters
         mask = real_frames(x, self.lengths)
-        rough = masked_mean(x.detach(), mask, (0, 1))  # as in `precision.near_zero`
+        rough = masked_mean(x.detach(), mask, (0, 1))  # as in `centring.centre`
         near = x - rough
         if self.tracker is not None and self.tracker.waiting:
             mean, variance = masked_moments(near.detach(), mask, (0, 1))
             self.tracker.update(torch.stack([rough + mean, variance], -1)[0])
-        gamma, beta = or_neutral(weight, bias, x, x.shape[2])
+        gamma = x.new_ones(x.shape[2]) if weight is None else weight
+        beta = x.new_zeros(x.shape[2]) if bias is None else bias
         return formulas.sequence_batch_norm(near, self.lengths, gamma, beta, self.eps)
 
     def arrange(self, x: Tensor) -> Tensor | None:

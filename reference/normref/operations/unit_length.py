@@ -10,7 +10,7 @@ from ..backends import takes_numba
 from ..formulas.arrays import along
 from ..formulas.layernorm import lp_normalize
 from ..kernels.plans import Channels
-from .precision import near_zero
+from .centring import centre
 
 
 class UnitLength:
@@ -26,10 +26,7 @@ class UnitLength:
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
         (gain,), axes = parameters, tuple(range(self.first, self.stop))
-        if self.centred:
-            x, _ = near_zero(x, axes)
-            x = x - x.mean(axes, keepdim=True)
-        y = lp_normalize(x, 2, axes, self.least)
+        y = lp_normalize(centre(x, axes)[0] if self.centred else x, 2, axes, self.least)
         return y if gain is None else along(0, gain, x) * y
 
     def arrange(self, x: Tensor) -> Tensor | None:
