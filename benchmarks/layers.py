@@ -74,21 +74,36 @@ def _outputs(result: Any) -> list[Tensor]:
     return [first, *(other for other in rest if isinstance(other, Tensor) and other.ndim == first.ndim)]
 
 
-def _step(function: Callable[..., Any], layer: nn.Module, inputs: list[Tensor]) -> Callable[[], Any]:
-    """A forward and a backward pass, for the gradients of the inputs and the parameters."""
+def _step(
+    function: Callable[..., Any], layer: nn.Module, inputs: list[Tensor], penalty: bool
+) -> Callable[[], Any]:
+    """A forward and a backward pass, for the gradients of the inputs and the parameters.
+
+    With `penalty`, the loss also depends on the first input's gradient, as in WGAN-GP.
+    """
     inputs = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
     sources = [tensor for tensor in (*inputs, *layer.parameters()) if tensor.requires_grad]
     upstream = [torch.randn_like(output) for output in _outputs(function(*inputs))]
-    return lambda: torch.autograd.grad(_outputs(function(*inputs)), sources, upstream)
+    if not penalty:
+        return lambda: torch.autograd.grad(_outputs(function(*inputs)), sources, upstream)
+    direction, sources = torch.randn_like(inputs[0]), sources + [dy.requires_grad_() for dy in upstream[:1]]
+
+    def penalized() -> Any:
+        outputs = _outputs(function(*inputs))
+        dx = torch.autograd.grad(outputs, inputs[0], upstream, create_graph=True)
+        return torch.autograd.grad([*outputs, *dx], sources, [*upstream, direction])
+
+    return penalized
 
 
-def seconds(layer: nn.Module, inputs: list[Tensor]) -> dict[str, float]:
+def seconds(layer: nn.Module, inputs: list[Tensor], penalty: bool) -> dict[str, float]:
     name, twin = type(layer).__name__, copy.deepcopy(layer)
     plain: Any = partial(PLAIN[name], twin) if name in PLAIN else normref.revert(twin)
     # A recurrence magnifies rounding, so only the start of each output is compared.
     results = [[output[:, :8] for output in _outputs(function(*inputs))] for function in (layer, plain)]
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-3, msg=lambda text: f"{name}: {text}")
-    return side_by_side({"ours": _step(layer, layer, inputs), "torch": _step(plain, twin, inputs)}, "cpu", 9)
+    steps = {"ours": _step(layer, layer, inputs, penalty), "torch": _step(plain, twin, inputs, penalty)}
+    return side_by_side(steps, "cpu", 9)
 
 
 def main() -> None:
@@ -97,14 +112,17 @@ def main() -> None:
     parser.add_argument(
         "--units", type=int, default=SIZES["Large"].units, help="in a large recurrent network"
     )
+    parser.add_argument("--penalty", action="store_true", help="with a gradient penalty: second derivatives")
+    parser.add_argument("--float64", action="store_true", help="in float64, which has no kernels")
     options = parser.parse_args()
     chosen = options.layers
     torch.manual_seed(0)
+    torch.set_default_dtype(torch.float64 if options.float64 else torch.float32)
     rows: dict[str, list[str]] = {}
     for size in SIZES["Small"], SIZES["Large"]._replace(units=options.units):
         for layer, inputs in layers(size):
             if (name := type(layer).__name__) in chosen or not chosen:
-                taken = seconds(layer, inputs)
+                taken = seconds(layer, inputs, options.penalty)
                 row = rows.setdefault(name, [name])
                 row += [f"{1000 * taken['ours']:.3g} ms", f"{taken['torch'] / taken['ours']:.2f}x"]
     print(
