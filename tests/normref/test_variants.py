@@ -185,17 +185,23 @@ def test_divisive_norm_with_a_band_is_lrn(x):
 
 
 @pytest.mark.parametrize("shape", [(3, 7, 40, 30), (3, 100, 40, 30), (1, 100, 1, 1), (5, 100, 2)], ids=str)
-def test_divisive_norm_keeps_its_digits_under_autocast(shape):
-    x, weight = torch.randn(shape), torch.rand(shape[1], shape[1])
+@pytest.mark.parametrize("axis", [1, -1], ids=["channels first", "channels last"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_divisive_norm_keeps_its_digits_under_autocast(shape, axis, dtype):
+    x = torch.randn(shape).movedim(1, axis).contiguous().movedim(axis, 1)
+    weight = torch.rand(shape[1], shape[1])
 
-    def results(dtype):
+    def results(function, dtype):
         inputs = [tensor.to(dtype).requires_grad_() for tensor in (x, weight)]
-        y = F.divisive_norm(*inputs)
+        y = function(*inputs)
         return y, *torch.autograd.grad(y, inputs, x.sin().to(dtype))
 
+    exact = results(
+        lambda x, w: formulas.divisive_norm(x, formulas.channel_pool(x, w), 1, 0.5), torch.float64
+    )
     with torch.autocast("cpu"):
-        found = results(torch.float32)
-    for actual, right in zip(found, results(torch.float64), strict=True):
+        found = results(F.divisive_norm, dtype)
+    for actual, right in zip(found, exact, strict=True):
         assert (actual - right).norm() < 1e-5 * right.norm()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.grad import conv1d_weight
+from torch.nn.grad import conv2d_weight
 
 from .. import formulas
 from ..formulas.lrn import relative_strength
@@ -102,42 +102,51 @@ class Divisive:
         self.k, self.beta = k, beta
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
-        with torch.autocast(x.device.type, enabled=False):  # squares overflow in float16
-            return formulas.divisive_norm(x, formulas.channel_pool(x, *parameters), self.k, self.beta)
+        return x * (_mixed(parameters[0], x.square()) + self.k) ** -self.beta
 
     def arrange(self, x: Tensor) -> Tensor | None:
         learned = isinstance(self.k, Tensor) or isinstance(self.beta, Tensor)
-        return x if x.ndim > 2 and x.is_contiguous() and x.dtype == torch.float32 and not learned else None
+        return None if learned else dense(x)[0]
 
     def forward(self, kernels: ModuleType, x: Tensor, *parameters: Any) -> tuple[Tensor, Tensor]:
-        x, squares = x.detach(), x.detach().square()
-        base = _mixed(parameters[0], squares).add_(self.k)
-        return torch.pow(base, -self.beta, out=squares).mul_(x), base
+        wide = x.detach().float()
+        base = _mixed(parameters[0].detach().float(), squares := wide.square()).add_(self.k)
+        return torch.pow(base, -self.beta, out=squares).mul_(wide).to(x.dtype), base
 
     def backward(self, kernels: ModuleType, dy: Tensor, *saved: Any) -> tuple[Tensor, Tensor]:
-        x, weight, base = saved
+        x, weight, base = (tensor.float() for tensor in saved)
         dx = base.pow(-self.beta).mul_(dy)
         dbase = (dx * x).div_(base)  # but for a factor of -beta
-        dweight = _products(dbase.flatten(2), x.square().flatten(2)) * -self.beta
-        return dx.addcmul_(x, _mixed(weight.T, dbase), value=-2 * self.beta), dweight
+        dweight = _products(dbase, x.square()) * -self.beta
+        return dx.addcmul_(x, _mixed(weight.T, dbase), value=-2 * self.beta).to(dy.dtype), dweight
 
 
 def _convolves(x: Tensor) -> bool:
     """Whether a convolution mixes the channels faster than a matrix product. A card's rounds to TF32."""
-    return x.is_cpu and x.shape[1] >= 96
+    return x.is_cpu and x.shape[1] >= 96 and x.numel() > x.shape[0] * x.shape[1]
+
+
+def _lines(x: Tensor) -> Tensor:
+    """x as (N, C, L)."""
+    return x[..., None].flatten(2)
 
 
 def _mixed(weight: Tensor, x: Tensor) -> Tensor:
-    """`weight` times the channels of x."""
-    weight, lines = weight.detach().float(), x.flatten(2)
-    with torch.autocast(x.device.type, enabled=False):
-        return (torch.conv1d(lines, weight[..., None]) if _convolves(x) else weight @ lines).view_as(x)
+    """`weight` times the channels of x, in the layout of x."""
+    with torch.autocast(x.device.type, enabled=False):  # squares overflow in float16
+        if _convolves(x):
+            return torch.conv2d(_lines(x)[:, :, None], weight[..., None, None]).view_as(x)
+        if x.stride(1) == 1:
+            return (x.movedim(1, -1) @ weight.T).movedim(-1, 1)
+        return torch.bmm(weight.expand(x.shape[0], -1, -1), _lines(x)).view_as(x)
 
 
 def _products(first: Tensor, second: Tensor) -> Tensor:
-    """Each channel of `first` times each of `second`, both (N, C, L), summed over samples and positions."""
-    channels = first.shape[1]
+    """Each channel of `first` times each of `second`, summed over samples and positions."""
+    channels, first, second = first.shape[1], _lines(first), _lines(second)
     with torch.autocast(first.device.type, enabled=False):
         if _convolves(first):
-            return conv1d_weight(second, (channels, channels, 1), first)[..., 0]
+            return conv2d_weight(second[:, :, None], (channels, channels, 1, 1), first[:, :, None])[..., 0, 0]
+        if first.stride(1) == 1:
+            return first.mT.flatten(0, 1).T @ second.mT.flatten(0, 1)
         return (first @ second.mT).sum(0)
