@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.grad import conv2d_weight
 
 from .. import formulas
+from ..formulas.layernorm import lp_norm
 from ..formulas.lrn import relative_strength
 from ..kernels.plans import Channels, Window
 from .layout import dense
@@ -57,7 +58,8 @@ class GlobalResponse:
 
     def formula(self, x: Tensor, *parameters: Any) -> Tensor:
         weight, bias = parameters
-        return formulas.global_response_norm(x, weight, bias, self.eps)
+        strength = relative_strength(lp_norm(x, 2, (1, 2)), self.eps)
+        return x * (strength * weight + 1) + bias
 
     def arrange(self, x: Tensor) -> Tensor:
         samples, height, width, channels = x.shape

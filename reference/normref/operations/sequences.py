@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import formulas
-from ..formulas.sequences import masked_mean, masked_moments, real_frames
+from ..formulas.sequences import keep, masked_mean, masked_moments, real_frames
 from ..kernels.plans import Channels
+from .centring import inverse_deviation
+from .precision import scale_and_shift
 from .running import Tracker
 
 
@@ -25,12 +26,11 @@ class SequenceNorm:
         mask = real_frames(x, self.lengths)
         rough = masked_mean(x.detach(), mask, (0, 1))  # as in `centring.centre`
         near = x - rough
+        mean, variance = masked_moments(near, mask, (0, 1))
         if self.tracker is not None and self.tracker.waiting:
-            mean, variance = masked_moments(near.detach(), mask, (0, 1))
-            self.tracker.update(torch.stack([rough + mean, variance], -1)[0])
-        gamma = x.new_ones(x.shape[2]) if weight is None else weight
-        beta = x.new_zeros(x.shape[2]) if bias is None else bias
-        return formulas.sequence_batch_norm(near, self.lengths, gamma, beta, self.eps)
+            self.tracker.update(torch.stack([rough + mean, variance], -1)[0].detach())
+        gain = scale_and_shift(inverse_deviation(variance, self.eps), weight, None)
+        return keep(mask, scale_and_shift(keep(mask, near - mean), gain, bias))
 
     def arrange(self, x: Tensor) -> Tensor | None:
         if not isinstance(self.count, int) or not self.count:
