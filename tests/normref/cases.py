@@ -8,6 +8,7 @@ import torch
 
 from normref import backends, formulas
 from normref import functional as F
+from normref.formulas.sequences import keep, real_frames
 
 ACTIVATIONS = {
     None: lambda z: z,
@@ -212,17 +213,40 @@ def ghost_batch_norm(draw):
     )
 
 
-def sequence_batch_norm(draw):
+def padded_sequences(draw):
     samples, steps, channels = draw.choice([1, 3, 8]), 300 if draw.large else 6, draw.choice([1, 3, 20, 48])
     lengths = torch.tensor([draw.randint(0, steps) for _ in range(samples - 1)] + [draw.randint(4, steps)])
     x = draw.input((samples, steps, channels))
     x[torch.arange(steps) >= lengths[:, None]] = draw.choice([0.0, 50.0, torch.nan])
+    return x, lengths, channels
+
+
+def sequence_batch_norm(draw):
+    x, lengths, channels = padded_sequences(draw)
 
     def right(x, w, b):
         return formulas.sequence_batch_norm(x, lengths.to(x.device), *affine(x, w, b, channels), draw.eps)
 
     return Case(
         lambda x, w, b: F.sequence_batch_norm(x, lengths, w, b, draw.eps),
+        right,
+        [x, draw.parameter(channels), draw.parameter(channels)],
+    )
+
+
+def sequence_batch_norm_eval(draw):
+    x, lengths, channels = padded_sequences(draw)
+    mean = draw.values((channels,), x[-1, :4].double().mean().item(), draw.parameter_dtype)
+    variance = draw.parameter(channels, optional=False).abs() + 0.1
+    running = {"running_mean": mean, "running_var": variance, "training": False}
+
+    def right(x, w, b):
+        real, moments = real_frames(x, lengths.to(x.device)), (mean.double(), variance.double())
+        y = formulas.batch_norm_eval(keep(real, x).mT, *moments, *affine(x, w, b, channels), draw.eps)
+        return keep(real, y.mT)
+
+    return Case(
+        lambda x, w, b: F.sequence_batch_norm(x, lengths, w, b, draw.eps, **running),
         right,
         [x, draw.parameter(channels), draw.parameter(channels)],
     )
@@ -306,6 +330,7 @@ LAYERS = [
     channel_moments,
     ghost_batch_norm,
     sequence_batch_norm,
+    sequence_batch_norm_eval,
     local_response_norm,
     global_response_norm,
     divisive_norm,

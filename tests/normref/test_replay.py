@@ -14,7 +14,7 @@ from torch.testing import assert_close
 from normref import functional as F
 from normref import nn
 from normref.dispatch import tapes_for
-from normref.kernels.cpu import frames
+from normref.kernels.cpu import channels, frames
 from normref.kernels.replay import Tape
 
 
@@ -74,18 +74,20 @@ def test_both_directions_are_replayed_exactly(name):
 
 @pytest.mark.parametrize("training", [True, False])
 @pytest.mark.parametrize("lengths", [None, [3, 1, 2, 0], [3, 3, 1, 2]], ids=str)
-def test_frame_wise_batch_norm_is_replayed_with_other_lengths(lengths, training):
+@pytest.mark.parametrize("kernels", [frames, channels], ids=["frame-wise", "sequence-wise"])
+def test_padded_batch_norm_is_replayed_with_other_lengths(kernels, lengths, training):
     def steps(forgetting):
-        layer = with_random_parameters(nn.FrameBatchNorm(30, 2)).train(training)
+        layer = nn.FrameBatchNorm(30, 2) if kernels is frames else nn.SequenceBatchNorm(30)
+        with_random_parameters(layer).train(training)
         layer.register_forward_pre_hook(lambda _, x: (x[0].transpose(1, 2).flatten(2), next(each_order)))
         layer.register_forward_hook(lambda _, __, y: y.unflatten(2, (6, 5)).transpose(1, 2))
         each_order = (lengths and lengths[i:] + lengths[:i] for i in range(6))
         return [(afresh if forgetting else step)(layer, seed, create_graph=seed == 5) for seed in range(6)]
 
     tapes_for.cache_clear()
-    with mock.patch.object(frames, "launch", side_effect=frames.launch) as launch:
+    with mock.patch.object(kernels, "backward", side_effect=kernels.backward) as backward:
         replayed = steps(forgetting=False)
-    assert [call.args[0] for call in launch.call_args_list].count(frames.backward_step) == 3
+    assert backward.call_count == (5 if kernels is channels and training and lengths else 3)
     assert_close(replayed, steps(forgetting=True), rtol=0, atol=0)
 
 

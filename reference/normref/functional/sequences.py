@@ -1,17 +1,16 @@
 """BatchNorm for padded sequences."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..dispatch import run, run_prepared
-from ..formulas.sequences import keep, real_frames
 from ..operations.running import Tracker
 from ..operations.sequences import SequenceNorm
 from ..torch_internals import assert_in_graph, is_observed
 from . import checks
-from .batchnorm import tracked_norm
 
 
 def can_be_read(lengths: Tensor) -> bool:
@@ -85,17 +84,24 @@ def sequence_batch_norm(
     >>> normref.functional.sequence_batch_norm(x, lengths=[2]).flatten()
     tensor([-1.0000,  1.0000,  0.0000])
     """
+    checks.check_input("sequence_batch_norm", x, "(N, T, C)", 3, 3)
+    lengths, count = checked_lengths("sequence_batch_norm", x, lengths)
+    tensors = x, lengths, running_mean, running_var, weight, bias, batches_tracked
+    if isinstance(count, Tensor) or (training and count < x.shape[0] * x.shape[1]):
+        # The count of real frames changes with each batch, so a tape would seldom be used again.
+        return run(*_sequence_norm(*tensors, count, training, momentum, eps))
+    return run_prepared(_sequence_norm, tensors, x.shape[0] * x.shape[1], training, momentum, eps)
+
+
+def _sequence_norm(x: Tensor, *arguments: Any) -> tuple[Any, ...]:
+    lengths, mean, variance, weight, bias, tracked, count, training, momentum, eps = arguments
     layer = "sequence_batch_norm"
-    checks.check_input(layer, x, "(N, T, C)", 3, 3)
-    lengths, count = checked_lengths(layer, x, lengths)
-    if not training:
-        mask = real_frames(x, lengths)
-        tensors = keep(mask, x).mT, running_mean, running_var, weight, bias, None
-        return keep(mask, run_prepared(tracked_norm, tensors, layer, False, momentum, eps).mT)
     checks.check_shapes(
-        layer, x, x.shape[-1:], weight=weight, bias=bias, running_mean=running_mean, running_var=running_var
+        layer, x, x.shape[-1:], weight=weight, bias=bias, running_mean=mean, running_var=variance
     )
     checks.check_eps(layer, eps)
-    running = checks.check_running(layer, running_mean, running_var, training, momentum, batches_tracked)
-    tracker = running and Tracker(count, *running, batches_tracked, momentum)
-    return run(SequenceNorm(lengths, count, eps, tracker), x, weight, bias)
+    running = checks.check_running(layer, mean, variance, training, momentum, tracked)
+    if not training:
+        return SequenceNorm(lengths, count, eps, running), x, weight, bias
+    tracker = running and Tracker(count, *running, tracked, momentum)
+    return SequenceNorm(lengths, count, eps, None, tracker), x, weight, bias

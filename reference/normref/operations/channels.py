@@ -35,6 +35,11 @@ def plan_for(x: Tensor, batches: int, groups: int, *settings: Any) -> tuple[Tens
     return x, Channels(*sizes, channels_last, *pooling, *settings)
 
 
+def are_constants(x: Tensor, *statistics: Tensor) -> bool:
+    """Whether a kernel on x can take these as fixed statistics, to which it gives no gradient."""
+    return not any(each.requires_grad for each in statistics) and are_ordinary(x.device, *statistics)
+
+
 def activate(z: Tensor, activation: int) -> Tensor:
     return ACTIVATIONS[activation](z) if activation else z
 
@@ -82,7 +87,7 @@ class ChannelNorm:
         return activate(scale_and_shift(values, gain, bias).reshape(x.shape), self.activation)
 
     def fused(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor | None:
-        if self.per_batch or not self.centred or self._learns_statistics():
+        if self.per_batch or not self.centred or any(each.requires_grad for each in self.fixed or ()):
             return None
         if self.batches == 1 and self.groups == x.shape[1] and (self.fixed or self.eps > 0):
             return activate(self._fused_batch_norm(x, weight, bias), self.activation)
@@ -101,11 +106,8 @@ class ChannelNorm:
             self.tracker.update(torch.stack([mean, variance * (1 - self.groups / x.numel())], -1)[None])
         return y
 
-    def _learns_statistics(self) -> bool:
-        return self.fixed is not None and (self.fixed[0].requires_grad or self.fixed[1].requires_grad)
-
     def arrange(self, x: Tensor) -> Tensor | None:
-        if self.fixed and (self._learns_statistics() or not are_ordinary(x.device, *self.fixed)):
+        if self.fixed and not are_constants(x, *self.fixed):
             return None
         x, self.plan = plan_for(
             x, self.batches, self.groups, self.eps, self.activation, self.centred, self.per_batch
