@@ -71,8 +71,11 @@ def test_evaluation_changes_nothing_and_treats_samples_apart(name):
 def test_an_empty_batch_passes_and_changes_nothing(name, training):
     module, inputs = build(name)
     before = copy.deepcopy(module.train(training).state_dict())
-    assert all(len(y) == 0 for y in tree_leaves(module(*(x[:0] for x in inputs))))
+    outputs = tree_leaves(module(*(x[:0].requires_grad_(x.is_floating_point()) for x in inputs)))
+    assert all(len(y) == 0 for y in outputs)
     assert_close(module.state_dict(), before, rtol=0, atol=0)
+    sum(y.sum() for y in outputs).backward()
+    assert not any(parameter.grad.any() for parameter in module.parameters() if parameter.grad is not None)
 
 
 @every_layer

@@ -82,6 +82,8 @@ class ChannelNorm:
                 self.tracker.update(statistics.reshape(self.batches, self.groups, 2))
         else:
             variance = values.square().mean(axes, keepdim=True)
+        if not x.numel():  # its variance is NaN, which would reach the weight's gradient
+            variance = variance.nan_to_num(1.0)
         weight, bias = (p if p is None else p.reshape(shape) for p in parameters)
         gain = scale_and_shift(inverse_deviation(variance, self.eps), weight, None)
         return activate(scale_and_shift(values, gain, bias).reshape(x.shape), self.activation)
