@@ -20,7 +20,7 @@ def _centre(x: Tensor, axes: Axes) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class _Centre(torch.autograd.Function):
-    """`_centre` with its gradient written out, which takes a third of autograd's passes over x.
+    """`_centre` with its gradient written out, which saves most of autograd's passes over x.
 
     The gradient is made of torch operations on an output, so it can be differentiated any number of times.
     """
